@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"muster/health"
+	"muster/launcher/internal/display"
 )
 
 // announce says in one line what runs where, and heads off the likely slips.
@@ -16,9 +17,9 @@ func (a *attempt) announce() {
 	if k.config.Quiet {
 		return
 	}
-	line := fmt.Sprintf("muster: run %s: %s of %s", k.id, english.Plural(count, "worker", ""), printable(a.command.Name))
+	line := fmt.Sprintf("muster: run %s: %s of %s", k.id, english.Plural(count, "worker", ""), display.Quote(a.command.Name))
 	if k.solo {
-		line = fmt.Sprintf("muster: run %s: %s, solo", k.id, printable(a.command.Name))
+		line = fmt.Sprintf("muster: run %s: %s, solo", k.id, display.Quote(a.command.Name))
 	}
 	if a.plan.Where != "" {
 		line += " on " + a.plan.Where
@@ -30,7 +31,7 @@ func (a *attempt) announce() {
 		line += ", OMP_NUM_THREADS=1"
 	}
 	if a.logs.dir != "" {
-		line += ", logs in " + printable(k.logs.dir)
+		line += ", logs in " + display.Quote(k.logs.dir)
 	}
 	switch {
 	case count > 1 && a.command.IsLauncher():
@@ -51,7 +52,7 @@ func (k *keeper) showPlan(plan health.Plan) {
 		if k.solo {
 			name = "solo"
 		}
-		fmt.Fprintf(&text, "%s: %s\n  %s\n", name, planned, shellWords(k.command.Args(local)))
+		fmt.Fprintf(&text, "%s: %s\n  %s\n", name, planned, display.ShellWords(k.command.Args(local)))
 	}
 	_, _ = os.Stdout.WriteString(text.String()) // there is no job to protect from a slow reader
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"muster/health"
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/report"
 	"muster/shm"
 )
@@ -49,7 +50,7 @@ func (r cleanedRun) text(dryRun bool) string {
 	}
 	total := len(r.Killed) + len(r.Kept) + r.Unlisted + r.Semaphores + r.Segments + r.Folders
 	counts := report.Reclaimed{Processes: len(r.Killed), Semaphores: r.Semaphores, Segments: r.Segments, Folders: r.Folders, Bytes: r.Bytes}
-	return fmt.Sprintf("run %s: %s %s\n%s", printable(r.ID), reclaimed, cmp.Or(counts.String(), "nothing"), clipped(rows, total))
+	return fmt.Sprintf("run %s: %s %s\n%s", display.Quote(r.ID), reclaimed, cmp.Or(counts.String(), "nothing"), clipped(rows, total))
 }
 
 func leftoverText(leftovers []shm.Leftover, options CleanOptions) string {
@@ -109,7 +110,7 @@ func oneLine(failures *multierror.Error) error {
 	failures.ErrorFormat = func(all []error) string {
 		texts := make([]string, len(all))
 		for i, err := range all {
-			texts[i] = printable(err.Error())
+			texts[i] = display.Quote(err.Error())
 		}
 		return strings.Join(texts, "; ")
 	}

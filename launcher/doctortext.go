@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"muster/health"
+	"muster/launcher/internal/display"
 )
 
 // shownLeftovers keeps a machine with thousands of them to one screen.
@@ -106,7 +107,7 @@ func columns(rows [][]string) string {
 	for _, row := range rows {
 		for i, cell := range row {
 			if cell != "" {
-				row[i] = printable(cell)
+				row[i] = display.Quote(cell)
 			}
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))

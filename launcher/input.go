@@ -26,7 +26,7 @@ func (k *keeper) checkInput() (err error) {
 	if err := config.Resources.Validate(); err != nil {
 		return usageError{err}
 	}
-	config.Rendezvous.Grace = config.ShutdownTimeout
+	config.Rendezvous.Grace, config.Rendezvous.Command = config.ShutdownTimeout, config.Command
 	cluster, notices, err := rendezvous.Resolve(config.Rendezvous, os.Getenv)
 	if err != nil {
 		return usageError{err}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/report"
 	"muster/shm"
 )
@@ -59,7 +60,7 @@ func (k *keeper) recoverEarlierRuns() {
 		for _, run := range runs {
 			if len(run.Killed)+len(run.Removed) > 0 {
 				found := report.Reclaimed{Processes: len(run.Killed), Semaphores: run.Semaphores, Segments: run.Segments, Bytes: run.Bytes}
-				k.events.notice(fmt.Sprintf("reclaimed %s that the killed run %s left", cmp.Or(found.String(), "folders"), printable(run.ID)))
+				k.events.notice(fmt.Sprintf("reclaimed %s that the killed run %s left", cmp.Or(found.String(), "folders"), display.Quote(run.ID)))
 			}
 		}
 		if err != nil {

@@ -6,8 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/proc"
 	"muster/launcher/internal/rendezvous"
 )
@@ -59,7 +58,7 @@ func (k *keeper) requestStop(number syscall.Signal) {
 	}
 	if k.stop.signal == 0 {
 		k.stop = stopRequest{signal: number, at: time.Now()}
-		k.events.record("muster got " + unix.SignalName(number))
+		k.events.record("muster got " + display.SignalName(number))
 		if k.job != nil {
 			k.job.Stop(number)
 		}
@@ -81,7 +80,7 @@ func (k *keeper) passOn(number syscall.Signal) {
 	below := descendantsOf(handlers, members)
 	handlers = slices.DeleteFunc(handlers, func(p proc.Process) bool { return below[p.PID] })
 	if signalAll(handlers, number); len(handlers) == 0 {
-		k.events.notice(fmt.Sprintf("got %s, which no process of the job handles; the job goes on", unix.SignalName(number)))
+		k.events.notice(fmt.Sprintf("got %s, which no process of the job handles; the job goes on", display.SignalName(number)))
 	}
 }
 

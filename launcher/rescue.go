@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/output"
 	"muster/launcher/internal/proc"
 	"muster/launcher/internal/report"
@@ -46,7 +47,7 @@ func (f *front) rescue(status syscall.WaitStatus) int {
 	run.Outcome, run.ExitCode = report.Failed, exitBroken
 	run.Error = fmt.Sprintf("muster's keeper process exited with status %d, so the job was ended", status.ExitStatus())
 	if status.Signaled() {
-		run.Error = fmt.Sprintf("muster's keeper process died of %s, so the job was ended", unix.SignalName(status.Signal()))
+		run.Error = fmt.Sprintf("muster's keeper process died of %s, so the job was ended", display.SignalName(status.Signal()))
 	}
 	console := output.NewConsole(unix.Stdout, unix.Stderr)
 	console.Close(context.Background(), patienceAfterFailure, publish(f.config, run, store, console))

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/proc"
 )
 
@@ -26,7 +25,7 @@ func (c *Config) stopSignals() []syscall.Signal {
 func (c *Config) stopSignalNames() string {
 	var names []string
 	for _, stop := range c.stopSignals() {
-		names = append(names, unix.SignalName(stop))
+		names = append(names, display.SignalName(stop))
 	}
 	return strings.Join(names, ",")
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/proc"
 	"muster/launcher/internal/pyhook"
 )
@@ -131,9 +132,9 @@ func (k *keeper) callStandby(a *attempt, r *rank) (worker, bool) {
 		switch {
 		case err != nil: // it has died, which the reaper reports as the rank's failure
 		case !warm:
-			cold("restarting cold: " + printable(why))
+			cold("restarting cold: " + display.Quote(why))
 		case why != "":
-			cold("restarting only partly warm: " + printable(why))
+			cold("restarting only partly warm: " + display.Quote(why))
 		}
 		k.posted <- func() { r.warm = warm }
 	}()

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"muster/health"
+	"muster/launcher/internal/display"
 )
 
 // largestStatus bounds one job's answer.
@@ -43,7 +44,7 @@ func Status(out io.Writer, options StatusOptions) error {
 		if job, err := askStatus(name, options.Stacks); err == nil {
 			jobs = append(jobs, job)
 		} else if errors.Is(err, os.ErrDeadlineExceeded) { // otherwise it has just ended, or is not ours
-			failures = multierror.Append(failures, fmt.Errorf("run %s does not answer", printable(strings.TrimPrefix(name, statusPrefix()))))
+			failures = multierror.Append(failures, fmt.Errorf("run %s does not answer", display.Quote(strings.TrimPrefix(name, statusPrefix()))))
 		}
 	}
 	slices.SortFunc(jobs, func(a, b jobStatus) int { return cmp.Compare(b.Seconds, a.Seconds) })
@@ -90,7 +91,7 @@ func (j jobStatus) text(stacks bool) string {
 	const mostFrames = 40
 	ago := func(seconds float64) time.Duration { return time.Duration(seconds) * time.Second }
 	var text strings.Builder
-	fmt.Fprintf(&text, "run %s: %s in %s\n  %s after %v", j.ID, printable(j.Name), printable(j.Dir), j.State, ago(j.Seconds))
+	fmt.Fprintf(&text, "run %s: %s in %s\n  %s after %v", j.ID, display.Quote(j.Name), display.Quote(j.Dir), j.State, ago(j.Seconds))
 	if len(j.Ranks) == 0 {
 		return text.String() + "\n"
 	}

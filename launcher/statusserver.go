@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/output"
 )
 
@@ -146,7 +147,7 @@ func (a *attempt) describeIn(status *jobStatus) {
 		described := rankStatus{Rank: r.global, PID: r.pid, State: "running"}
 		if r.exit != nil {
 			if described.State = fmt.Sprintf("exit %d", r.exit.Status.ExitStatus()); r.exit.Status.Signaled() {
-				described.State = unix.SignalName(r.exit.Status.Signal())
+				described.State = display.SignalName(r.exit.Status.Signal())
 			}
 		}
 		last := r.streams[output.Stdout].LastRead()

@@ -7,9 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 	"muster/launcher/internal/proc"
 	"muster/launcher/internal/rendezvous"
 )
@@ -93,7 +92,7 @@ func (a *attempt) askToEnd() {
 		if !explained && time.Since(e.at) >= explainAfter {
 			explained = true
 			k.events.notice(fmt.Sprintf("waiting up to %v more for %s to end after %s; Ctrl-C cuts this short",
-				time.Until(e.deadline).Round(time.Second), listNames(members), unix.SignalName(first)))
+				time.Until(e.deadline).Round(time.Second), listNames(members), display.SignalName(first)))
 		}
 	}
 }

@@ -10,13 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-)
+	"muster/launcher/internal/exit"
 
-// The shell's exit statuses.
-const (
-	cannotRun = 126
-	notFound  = 127
+	"golang.org/x/sys/unix"
 )
 
 // Error says why a command cannot start, and what to do about it.
@@ -35,11 +31,11 @@ func failure(status int, format string, args ...any) *Error {
 func (c Command) Explain(err error) *Error {
 	switch {
 	case errors.Is(err, unix.ENOENT):
-		return failure(notFound, "cannot run %q: it, its interpreter or its loader is missing", c.Path)
+		return failure(exit.NotFound, "cannot run %q: it, its interpreter or its loader is missing", c.Path)
 	case errors.Is(err, unix.ENOEXEC):
-		return failure(cannotRun, "cannot run %q: it is no program for this machine; if it is a script, start it with a line such as #!/bin/sh", c.Path)
+		return failure(exit.CannotRun, "cannot run %q: it is no program for this machine; if it is a script, start it with a line such as #!/bin/sh", c.Path)
 	case errors.Is(err, unix.EACCES), errors.Is(err, unix.E2BIG), errors.Is(err, unix.ETXTBSY):
-		return failure(cannotRun, "cannot run %q: %v", c.Path, err)
+		return failure(exit.CannotRun, "cannot run %q: %v", c.Path, err)
 	}
 	return nil
 }
@@ -73,16 +69,16 @@ func checkScript(path string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return missing(path)
 	case err != nil:
-		return failure(cannotRun, "cannot read the script %q: %v", path, err)
+		return failure(exit.CannotRun, "cannot read the script %q: %v", path, err)
 	}
 	return nil
 }
 
 func missing(path string) error {
 	if dir, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
-		return failure(notFound, "%q does not exist in %q; check the path, or run muster from the job's folder", path, dir)
+		return failure(exit.NotFound, "%q does not exist in %q; check the path, or run muster from the job's folder", path, dir)
 	}
-	return failure(notFound, "%q does not exist; check the path", path)
+	return failure(exit.NotFound, "%q does not exist; check the path", path)
 }
 
 func findPython(chosen string) (string, error) {
@@ -98,7 +94,7 @@ func findPython(chosen string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", failure(notFound, "neither python nor python3 is on PATH; activate the job's environment, or set PYTHON_EXEC")
+	return "", failure(exit.NotFound, "neither python nor python3 is on PATH; activate the job's environment, or set PYTHON_EXEC")
 }
 
 // lookPath follows a relative entry of PATH as a shell does.
@@ -114,26 +110,26 @@ func findProgram(word string) (string, error) {
 	info, err := os.Stat(word)
 	switch {
 	case err != nil && !strings.Contains(word, "/"):
-		return "", failure(notFound, "the command %q is not on PATH; check its spelling, or activate the job's environment", word)
+		return "", failure(exit.NotFound, "the command %q is not on PATH; check its spelling, or activate the job's environment", word)
 	case errors.Is(err, fs.ErrNotExist):
 		return "", missing(word)
 	case err != nil:
-		return "", failure(cannotRun, "cannot run %q: %v", word, errors.Unwrap(err))
+		return "", failure(exit.CannotRun, "cannot run %q: %v", word, errors.Unwrap(err))
 	case info.IsDir():
-		return "", failure(cannotRun, "%q is a folder; name the script or program in it", word)
+		return "", failure(exit.CannotRun, "%q is a folder; name the script or program in it", word)
 	case info.Mode()&0o111 == 0:
-		return "", failure(cannotRun, "%q has no run bit; chmod +x it, or put its interpreter, such as sh, before it", word)
+		return "", failure(exit.CannotRun, "%q has no run bit; chmod +x it, or put its interpreter, such as sh, before it", word)
 	case !strings.Contains(word, "/"):
-		return "", failure(notFound, "the command %q is not on PATH; for the file in this folder, write %q", word, "./"+word)
+		return "", failure(exit.NotFound, "the command %q is not on PATH; for the file in this folder, write %q", word, "./"+word)
 	}
-	return "", failure(cannotRun, "you may not run %q; check its owner and mode, and that its file system is not mounted noexec", word)
+	return "", failure(exit.CannotRun, "you may not run %q; check its owner and mode, and that its file system is not mounted noexec", word)
 }
 
 // checkShebang catches what the kernel would only report as a missing file.
 func checkShebang(path string) error {
 	start := head(path)
 	if bytes.HasPrefix(start, []byte("\xef\xbb\xbf#!")) {
-		return failure(cannotRun, "%q has a byte order mark before its #!; save it as UTF-8 without one", path)
+		return failure(exit.CannotRun, "%q has a byte order mark before its #!; save it as UTF-8 without one", path)
 	}
 	line, _ := shebang(start)
 	words := strings.Fields(line)
@@ -141,7 +137,7 @@ func checkShebang(path string) error {
 		return nil
 	}
 	if strings.HasSuffix(line, "\r") {
-		return failure(cannotRun, "%q has Windows (CRLF) line endings, which spoil its #! line; convert it with dos2unix", path)
+		return failure(exit.CannotRun, "%q has Windows (CRLF) line endings, which spoil its #! line; convert it with dos2unix", path)
 	}
 	needed := words[:1]
 	if filepath.Base(words[0]) == "env" && len(words) == 2 && !strings.HasPrefix(words[1], "-") {
@@ -149,7 +145,7 @@ func checkShebang(path string) error {
 	}
 	for _, interpreter := range needed {
 		if _, ok := lookPath(interpreter); !ok {
-			return failure(notFound, "%q needs the interpreter %q, which is not here; install it, or change the #! line", path, interpreter)
+			return failure(exit.NotFound, "%q needs the interpreter %q, which is not here; install it, or change the #! line", path, interpreter)
 		}
 	}
 	return nil

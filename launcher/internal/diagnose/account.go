@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 // standing is how strong a rank's claim is to be the cause. Content sets it; time only breaks ties.
@@ -71,7 +73,7 @@ func (s *scanner) accountOf(events []*event, f fate) account {
 func (a *account) mention(lead string, events []*event) {
 	for _, e := range slices.Backward(events) {
 		if root := e.root(); root.force() == specific && !root.sign.hint && !root.is(a.class) {
-			a.evidence = append(a.evidence, lead+": "+Clip(root.quote, 160))
+			a.evidence = append(a.evidence, lead+": "+display.Clip(root.quote, 160))
 			return
 		}
 	}
@@ -99,7 +101,7 @@ func (a *account) adopt(cause *event, others []*event) {
 		a.sign = *root.sign
 	}
 	if a.says == "" {
-		a.says = "raised " + Clip(root.exception[strings.LastIndexByte(root.exception, '.')+1:], 60)
+		a.says = "raised " + display.Clip(root.exception[strings.LastIndexByte(root.exception, '.')+1:], 60)
 	}
 	if a.says == "raised " {
 		a.says = "reported an error"
@@ -169,7 +171,7 @@ func (a *account) weigh(cause, last *event, events []*event) {
 
 func (a *account) note(lead string, f *failure) {
 	if text := withoutBuildPaths(f.headline); text != a.quote {
-		a.evidence = append(a.evidence, lead+": "+Clip(text, 160))
+		a.evidence = append(a.evidence, lead+": "+display.Clip(text, 160))
 	}
 }
 
@@ -185,7 +187,7 @@ func (a *account) adoptEnd() {
 			a.standing = firm
 		}
 		if a.Signal == 0 {
-			a.evidence = append(a.evidence, fmt.Sprintf("exit code %d is how a wrapper reports %s", a.Code, signalName(signal)))
+			a.evidence = append(a.evidence, fmt.Sprintf("exit code %d is how a wrapper reports %s", a.Code, display.SignalName(signal)))
 		}
 	default:
 		a.sign = sign{class: ExitCode, says: fmt.Sprintf("exited with code %d", a.Code)}

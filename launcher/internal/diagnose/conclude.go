@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-)
 
-const (
-	statusHung     = 124
-	statusNodeLost = 125
+	"muster/launcher/internal/exit"
 )
 
 // Conclude joins the findings of all nodes into one verdict, which does not depend on their order.
@@ -50,9 +47,9 @@ func (j *job) cause(r *ruling) *Cause {
 func (j *job) exitStatus(r *ruling) int {
 	switch {
 	case r.Class == NodeLost && len(j.lost) > 0:
-		return statusNodeLost
+		return exit.Broken
 	case r.Class == Hang && j.stall != nil, j.stall != nil && j.stall.Ended:
-		return statusHung
+		return exit.Hung
 	case len(r.culprits) > 0:
 		return r.culprits[0].End.status()
 	}

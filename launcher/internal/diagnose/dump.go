@@ -3,6 +3,8 @@ package diagnose
 import (
 	"slices"
 	"strings"
+
+	"muster/launcher/internal/display"
 )
 
 // dumpReader reads faulthandler's list of threads, in which the innermost frame is first and the main thread last.
@@ -48,7 +50,7 @@ func (d *dumpReader) faulting() []frame {
 func mainStack(text string) []frame {
 	var reader dumpReader
 	for raw := range strings.Lines(text) {
-		reader.read(Plain(raw))
+		reader.read(display.Plain(raw))
 	}
 	return reader.main
 }
@@ -60,9 +62,9 @@ func crashOf(dump Dump) *failure {
 		return nil
 	}
 	reason, text, _ := strings.Cut(text, "\n")
-	reader := dumpReader{crash: &failure{headline: Plain("Fatal Python error" + reason)}}
+	reader := dumpReader{crash: &failure{headline: display.Plain("Fatal Python error" + reason)}}
 	for raw := range strings.Lines(text) {
-		reader.read(Plain(raw))
+		reader.read(display.Plain(raw))
 	}
 	return reader.crash
 }

@@ -4,6 +4,9 @@ import (
 	"math"
 	"syscall"
 	"time"
+
+	"muster/launcher/internal/display"
+	"muster/launcher/internal/exit"
 )
 
 const never = time.Duration(math.MaxInt64)
@@ -65,7 +68,7 @@ func (e end) finished() bool { return e.Exited && !e.Stopped && !e.failed() }
 func (e end) fatalSignal() syscall.Signal {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGABRT, syscall.SIGILL,
 		syscall.SIGFPE, syscall.SIGTERM, syscall.SIGINT, syscall.SIGXFSZ} {
-		if e.Code == 128+int(signal) || e.Code == 256-int(signal) && (signal == syscall.SIGKILL || signal == syscall.SIGSEGV) {
+		if e.Code == exit.BySignal(signal) || e.Code == 256-int(signal) && (signal == syscall.SIGKILL || signal == syscall.SIGSEGV) {
 			return signal
 		}
 	}
@@ -76,7 +79,7 @@ func (e end) fatalSignal() syscall.Signal {
 func (e end) status() int {
 	switch {
 	case e.failed() && e.Signal != 0:
-		return 128 + int(e.Signal)
+		return exit.BySignal(e.Signal)
 	case e.failed(), e.Code > 0 && e.Code < 128:
 		return e.Code
 	}
@@ -86,7 +89,7 @@ func (e end) status() int {
 func (e end) exported() Ending {
 	switch {
 	case e.Signal != 0:
-		return Ending{Signal: new(signalName(e.Signal))}
+		return Ending{Signal: new(display.SignalName(e.Signal))}
 	case e.Exited && !e.Assumed:
 		return Ending{ExitCode: new(e.Code)}
 	}

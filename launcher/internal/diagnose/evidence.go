@@ -23,6 +23,8 @@ type Evidence struct {
 	Ranks     []Rank
 	Orphans   []Orphan
 	Health    health.Record
+	// HelperKills are the times at which a standby or the GPU probe died of a SIGKILL that muster did not send.
+	HelperKills []time.Duration
 
 	// Teardown is when muster began to stop the ranks, or zero if it has not.
 	Teardown time.Duration
@@ -47,6 +49,8 @@ type Rank struct {
 	// Crashes are faulthandler's dumps of processes that died, and Stacks those of processes that lived on.
 	Crashes, Stacks []Dump
 	Blocked         []Blocked
+	// Busy lists the processes that were at work during a stall, in ways that do not count as progress.
+	Busy []Busy
 }
 
 // Chunk is one read from a stream, escape codes and all.
@@ -82,6 +86,16 @@ type Blocked struct {
 	Stopped bool
 	// Channel is the kernel function that it waits in, if /proc/PID/wchan gives one.
 	Channel string
+}
+
+// Busy is what a process did while the job stood still. At least one of its figures is not zero.
+type Busy struct {
+	PID     int
+	Command string
+	// Cores is its CPU time over the time of the stall; zero below a tenth.
+	Cores float64
+	// NetworkBytes is what it sent to and received from outside this node's part of the job; zero for a trickle.
+	NetworkBytes int64
 }
 
 // Orphan is a descendant that outlived its parent, and that muster reaped.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 const (
@@ -63,7 +65,7 @@ func (a *account) kind(rank int, zero time.Duration, dir string, lastLines []str
 	if a.at != never {
 		k.Lead = zero - a.at
 	}
-	k.Detail = detail{Error: Clip(a.quote, maxQuote), GPU: a.gpu, Evidence: a.evidence, Advice: a.tips, LastLines: lastLines}
+	k.Detail = detail{Error: display.Clip(a.quote, maxQuote), GPU: a.gpu, Evidence: a.evidence, Advice: a.tips, LastLines: lastLines}
 	if a.standing >= suspect && slices.ContainsFunc(lastLines, warnsOfLeaks) {
 		k.Detail.Evidence = append(slices.Clip(a.evidence), "the warning about leaked semaphores or shared memory is a symptom of the death, not its cause")
 	}
@@ -71,7 +73,7 @@ func (a *account) kind(rank int, zero time.Duration, dir string, lastLines []str
 		k.Detail.Advice = append(slices.Clip(a.tips), a.advice)
 	}
 	if own, ok := ownFrame(a.stack); ok {
-		k.Detail.Location, k.Detail.Function = own.location(dir), Clip(own.function, 80)
+		k.Detail.Location, k.Detail.Function = own.location(dir), display.Clip(own.function, 80)
 	}
 	return k
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"muster/launcher/internal/exit"
 )
 
 // explain picks, among the errors that stood at a rank's end, the one that explains it. It also returns the rank's
@@ -84,14 +86,13 @@ func accountsFor(e *event, f fate, after int) bool {
 
 // hintFits reports whether the exit code confirms a line that healthy jobs print too.
 func hintFits(hint *failure, code, after int) bool {
-	const cannotRun, notFound = 126, 127
 	switch {
 	case hint.is(Usage) && strings.HasPrefix(hint.message(), "usage:"):
 		return code == 2 && after <= 40 || after <= 3 && containsAny(hint.message(), "[", "<", ".sh ", ".py ")
 	case hint.is(Usage):
-		return code == cannotRun || code == notFound || after == 0
+		return code == exit.CannotRun || code == exit.NotFound || after == 0
 	}
-	return code == notFound || after <= 1 && glogLevel(hint.message()) == 0 &&
+	return code == exit.NotFound || after <= 1 && glogLevel(hint.message()) == 0 &&
 		!strings.Contains(hint.message(), "warning")
 }
 

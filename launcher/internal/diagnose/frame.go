@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"muster/launcher/internal/display"
 )
 
 // frame is one call in a Python stack. Stacks in this package have the innermost frame last.
@@ -88,7 +90,7 @@ func (f frame) location(dir string) string {
 	} else if dir != "" && dir != "/" {
 		file = strings.TrimPrefix(file, strings.TrimSuffix(dir, "/")+"/")
 	}
-	return Clip(file, 200) + ":" + strconv.Itoa(f.line)
+	return display.Clip(file, 200) + ":" + strconv.Itoa(f.line)
 }
 
 // libraryEnd returns the few innermost frames, up to the user's own: the ones that say which library raised an error.

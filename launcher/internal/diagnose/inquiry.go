@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 // inquiry is one rank's account, with the output that it rests on.
@@ -78,7 +80,7 @@ func lastLinesOf(lines []line, before time.Duration) []string {
 	for _, l := range slices.Backward(lines) {
 		bar := barEnd(l.text) > 0
 		if l.at < before && (!bar || !redrawn) {
-			last, redrawn = append(last, Clip(l.text, 240)), bar
+			last, redrawn = append(last, display.Clip(l.text, 240)), bar
 		}
 		if len(last) == maxLastLines {
 			break
@@ -143,7 +145,7 @@ func (s *scanner) deadChildren(e *Evidence, rank *Rank, f fate, lastAt time.Dura
 		sign := signalSign(exit.Status.Signal())
 		killedInRun := sign.signal == syscall.SIGKILL && exit.At < f.exitAt && (e.Teardown == 0 || exit.At < e.Teardown)
 		if exit.At >= s.lastWork.at && (killedInRun || sign.class == NativeCrash) {
-			headline := "its child " + Clip(Plain(orphan.Command), 80) + " died of " + signalName(sign.signal)
+			headline := "its child " + display.Clip(display.Plain(orphan.Command), 80) + " died of " + display.SignalName(sign.signal)
 			add(exit.At, &failure{headline: headline, quote: headline, sign: &sign, signedAt: 1})
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 // A longer line loses its middle. Both ends matter: launchers put the exit code after the whole command.
@@ -61,7 +63,7 @@ func (s *splitter) add(at time.Duration, piece []byte) {
 
 // flush emits the pending line unless it is blank. A bar that left the cursor at its end is parted from what follows.
 func (s *splitter) flush() {
-	text := strings.TrimRight(Plain(string(s.pending)), " ")
+	text := strings.TrimRight(display.Plain(string(s.pending)), " ")
 	s.pending = s.pending[:0]
 	if end := barEnd(text); end > 0 && end < len(text) {
 		s.emit(s.at, text[:end])

@@ -1,5 +1,7 @@
 package diagnose
 
+import "muster/launcher/internal/display"
+
 // Wait is what a launcher should wait for before it stops the ranks of a failed job.
 type Wait int
 
@@ -48,5 +50,5 @@ func FatalError(e Evidence) (rank int, line string, found bool) {
 	if !found {
 		return 0, "", false
 	}
-	return leader.rank.Rank, Clip(leader.quote, maxQuote), true
+	return leader.rank.Rank, display.Clip(leader.quote, maxQuote), true
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 // maxLogRank bounds the ranks that a log may name, and with them the memory that reading it takes.
@@ -93,7 +95,7 @@ func (g *logReader) readLine(text string) {
 		g.last[who] = ring
 	}
 	if ring != nil {
-		l.text = Clip(body, 240)
+		l.text = display.Clip(body, 240)
 		ring.lines[ring.count%maxLastLines], ring.count = l, ring.count+1
 	}
 }

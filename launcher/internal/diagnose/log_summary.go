@@ -4,6 +4,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 // launcherSummary reads how the ranks ended from what torchrun and srun print. Their facts are kept; torchrun's choice
@@ -50,7 +52,7 @@ func (s *launcherSummary) read(text string, at time.Duration) bool {
 	case "time":
 		s.inEntry = true
 	case "host":
-		s.host = Clip(value, 100)
+		s.host = display.Clip(value, 100)
 	case "rank":
 		rank, _, ok := cutNumber(value)
 		local, labelled := numberAfter(value, "(local_rank: ")

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"muster/launcher/internal/display"
+
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
@@ -65,7 +67,7 @@ func TestALogWithoutAFailureHasNoCause(t *testing.T) {
 	longAgo := logText(t, "buffered") + strings.Repeat("step 130 loss 2.3\n", 1000)
 	for _, text := range []string{"", "\x00\x01\xff", logText(t, "healthy"), longAgo} {
 		if v := readLog(t, strings.NewReader(text)); v.Cause != nil {
-			t.Errorf("%q: got %+v", Clip(text, 60), v.Cause)
+			t.Errorf("%q: got %+v", display.Clip(text, 60), v.Cause)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"muster/launcher/internal/display"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -145,7 +147,7 @@ func TestStoriesGetTheirCauseAndCulprit(t *testing.T) {
 			v := diagnose(s.play())
 			s.check(t, v)
 			if v.Cause != nil {
-				t.Log(v.Cause.Summary, "|", v.Cause.Location, "|", Clip(v.Cause.Error, 70), "|", v.Cause.Evidence, v.ExitStatus)
+				t.Log(v.Cause.Summary, "|", v.Cause.Location, "|", display.Clip(v.Cause.Error, 70), "|", v.Cause.Evidence, v.ExitStatus)
 			}
 		})
 	}

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"muster/launcher/internal/display"
+	"muster/launcher/internal/exit"
 )
 
 // deathSigns cover reports that a process died of a signal: by a shell, a launcher inside the job, or faulthandler.
@@ -40,8 +41,8 @@ func deathSigns() []sign {
 
 // deathSign spells out the ways to say that a process died of one signal, given strsignal's words for it.
 func deathSign(signal syscall.Signal, force force, words string, more ...string) sign {
-	name, number := strings.ToLower(unix.SignalName(signal)), strconv.Itoa(int(signal))
-	shell := strconv.Itoa(128 + int(signal))
+	name, number := strings.ToLower(display.SignalName(signal)), strconv.Itoa(int(signal))
+	shell := strconv.Itoa(exit.BySignal(signal))
 	s := signalSign(signal)
 	s.force = force
 	s.phrases = slices.Concat(more, []string{
@@ -61,10 +62,10 @@ func deathSign(signal syscall.Signal, force force, words string, more ...string)
 
 // signalSign is what a signal alone says.
 func signalSign(signal syscall.Signal) sign {
-	s := sign{class: Killed, force: signalled, signal: signal, says: "was killed by " + signalName(signal)}
+	s := sign{class: Killed, force: signalled, signal: signal, says: "was killed by " + display.SignalName(signal)}
 	switch signal {
 	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGTRAP, syscall.SIGSYS:
-		s.class, s.says = NativeCrash, "crashed in native code with "+signalName(signal)
+		s.class, s.says = NativeCrash, "crashed in native code with "+display.SignalName(signal)
 	case syscall.SIGXFSZ:
 		s.class, s.says = DiskFull, "wrote past the limit on a file's size (SIGXFSZ)"
 	}
@@ -79,11 +80,4 @@ func signalSign(signal syscall.Signal) sign {
 		s.advice = "raise the limit: ulimit -f"
 	}
 	return s
-}
-
-func signalName(signal syscall.Signal) string {
-	if name := unix.SignalName(signal); name != "" {
-		return name
-	}
-	return "signal " + strconv.Itoa(int(signal))
 }

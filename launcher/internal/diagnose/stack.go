@@ -5,6 +5,8 @@ import (
 	"hash/fnv"
 	"slices"
 	"strings"
+
+	"muster/launcher/internal/display"
 )
 
 const maxStackFrames = 40
@@ -26,7 +28,7 @@ func stackOf(frames []frame, dir string) stack {
 	s := stack{Waiting: collectiveIn(frames)}
 	own, hasOwn := ownFrame(frames)
 	if hasOwn {
-		s.Location, s.Function = own.location(dir), Clip(own.function, 80)
+		s.Location, s.Function = own.location(dir), display.Clip(own.function, 80)
 	}
 	id := fnv.New32a()
 	fmt.Fprint(id, s.Waiting)
@@ -36,7 +38,7 @@ func stackOf(frames []frame, dir string) stack {
 			fmt.Fprint(id, f.file[strings.LastIndexByte(f.file, '/')+1:], f.line)
 		}
 		if len(s.Frames) < maxStackFrames {
-			s.Frames = append(s.Frames, f.location(dir)+" in "+Clip(f.function, 80))
+			s.Frames = append(s.Frames, f.location(dir)+" in "+display.Clip(f.function, 80))
 		}
 	}
 	s.ID = id.Sum32() | 1
@@ -73,9 +75,9 @@ func (q *inquiry) stackAtStall(dir string) stack {
 		if b.Stopped {
 			state = "is stopped"
 		} else if b.Channel != "" {
-			state += " in " + Clip(Plain(b.Channel), 60)
+			state += " in " + display.Clip(display.Plain(b.Channel), 60)
 		}
-		q.evidence = append(q.evidence, fmt.Sprintf("process %d (%s) %s", b.PID, Clip(Plain(b.Command), 60), state))
+		q.evidence = append(q.evidence, fmt.Sprintf("process %d (%s) %s", b.PID, display.Clip(display.Plain(b.Command), 60), state))
 	}
 	dumps := q.rank.Stacks
 	if len(dumps) == 0 {

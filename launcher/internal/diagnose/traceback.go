@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 const (
@@ -49,7 +51,7 @@ func (r *tracebackReader) read(l line, folded string) (consumed bool, began *eve
 	if r.open > 0 {
 		if inMargin && (body == "" || startsWithAny(body, " ", "│", "╰", "^", "~")) {
 			if n := len(r.stack); n > 0 && r.stack[n-1].source == "" {
-				r.stack[n-1].source = Clip(body, 120)
+				r.stack[n-1].source = display.Clip(body, 120)
 			}
 			return true, nil // source code, which may quote any error
 		}
@@ -189,7 +191,7 @@ func (r *tracebackReader) continues(l line, body string) bool {
 	if showsRecovery(folded) && r.message.exception != "" && len(r.message.more) == 0 {
 		return false
 	}
-	r.message.more = append(r.message.more, Clip(strings.TrimSpace(body), 1<<10))
+	r.message.more = append(r.message.more, display.Clip(strings.TrimSpace(body), 1<<10))
 	return true
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"muster/health"
+	"muster/launcher/internal/display"
 )
 
 // allocatorReport is the figures in PyTorch's out-of-memory message, in bytes. Those that it does not give are 0.
@@ -155,7 +156,7 @@ func (a *account) describeShares(gpu *health.GPURecord) {
 		held := fmt.Sprintf("PID %d held %s", other.PID, health.FormatBytes(*other.Bytes))
 		switch {
 		case !other.Foreign:
-			held += Clip(Plain(fmt.Sprintf(" (%s, %s)", other.User, other.Command)), 120)
+			held += display.Clip(display.Plain(fmt.Sprintf(" (%s, %s)", other.User, other.Command)), 120)
 		case *other.Bytes <= gpu.AtPeak.UnknownBytes:
 			held += "; it is unknown in this container and came after the start, so it may be the job itself"
 		}

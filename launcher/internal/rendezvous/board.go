@@ -2,12 +2,9 @@ package rendezvous
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // maxHostName is the kernel's limit.
@@ -90,17 +87,17 @@ func decodeBoard(data []byte) (board, roster, error) {
 	if b.MasterAddr != "" && !validHost(b.MasterAddr) || b.WorldSize < 0 || b.WorldSize > maxNodes*maxWorkers {
 		return board{}, nil, errMalformed
 	}
-	b.Shape.Backend, b.Waiting = backend(printable(string(b.Shape.Backend), maxName)), printable(b.Waiting, maxMessage)
+	b.Shape.Backend, b.Waiting = backend(peerText(string(b.Shape.Backend), maxName)), peerText(b.Waiting, maxMessage)
 	b.Began.tidy()
 	b.Stop.tidy()
 	if b.End != nil {
-		b.End.Message, b.End.Signal = printable(b.End.Message, 2*maxMessage), min(max(b.End.Signal, 0), maxSignal)
+		b.End.Message, b.End.Signal = peerText(b.End.Message, 2*maxMessage), min(max(b.End.Signal, 0), maxSignal)
 	}
 	return b, seats, nil
 }
 
 func (a *Alarm) tidy() {
-	a.Message, a.From.Host = printable(a.Message, maxMessage), printable(a.From.Host, maxHostName)
+	a.Message, a.From.Host = peerText(a.Message, maxMessage), peerText(a.From.Host, maxHostName)
 	a.Signal = min(max(a.Signal, 0), maxSignal)
 }
 
@@ -119,7 +116,7 @@ func (r roster) first() (seat, bool) {
 	if json.Unmarshal(line, &s) != nil || s.Rank < 0 || s.FirstRank < 0 || s.Workers < 1 || s.Workers > maxWorkers {
 		return seat{}, false
 	}
-	s.Host, s.Lost = printable(s.Host, maxHostName), printable(s.Lost, maxMessage)
+	s.Host, s.Lost = peerText(s.Host, maxHostName), peerText(s.Lost, maxMessage)
 	return s, true
 }
 
@@ -144,8 +141,4 @@ func (r roster) lost() (lost []Departure) {
 		lost = append(lost, Departure{s.Node, s.Lost})
 	}
 	return lost
-}
-
-func signalName(signal syscall.Signal) string {
-	return cmp.Or(unix.SignalName(signal), signal.String())
 }

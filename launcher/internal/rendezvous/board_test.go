@@ -45,7 +45,7 @@ func TestAVerdictIsSharedUnlessItIsTooLarge(t *testing.T) {
 
 func isPrintable(texts ...string) bool {
 	text := strings.Join(texts, "")
-	return printable(text, len(text)) == text
+	return peerText(text, len(text)) == text
 }
 
 // FuzzBoard holds that no board crashes a follower or a successor, or puts control characters on a terminal.

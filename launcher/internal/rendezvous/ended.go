@@ -1,6 +1,10 @@
 package rendezvous
 
-import "syscall"
+import (
+	"syscall"
+
+	"muster/launcher/internal/exit"
+)
 
 // Reason is why a node gets no round.
 type Reason string
@@ -42,14 +46,14 @@ func (e *Ended) ExitStatus() int {
 	case JobSucceeded:
 		return 0
 	case JobFailed:
-		return 1
+		return exit.Failed
 	case Disagreed:
-		return 2
+		return exit.Usage
 	case PeerRefused, PortInUse:
-		return 75
+		return exit.Refused
 	case PeerStopped:
-		return 128 + int(e.Signal)
+		return exit.BySignal(e.Signal)
 	default:
-		return 125
+		return exit.Broken
 	}
 }

@@ -36,7 +36,7 @@ func newFinder(m *member) *finder {
 		TurnedAway: func(why string) {
 			if told.Load() < maxListed {
 				told.Add(1)
-				m.hooks.Notify("turned a launcher away: " + printable(why, maxMessage))
+				m.hooks.Notify("turned a launcher away: " + peerText(why, maxMessage))
 			}
 		},
 	}}
@@ -61,7 +61,7 @@ func (f *finder) where() string {
 }
 
 func (f *finder) cannotJoin(why store.Mismatch) *Ended {
-	return &Ended{Reason: Disagreed, Message: fmt.Sprintf("cannot join %s: %s", f.where(), printable(why.Error(), maxMessage))}
+	return &Ended{Reason: Disagreed, Message: fmt.Sprintf("cannot join %s: %s", f.where(), peerText(why.Error(), maxMessage))}
 }
 
 // find returns neither a session nor a reason once the member has closed.
@@ -144,5 +144,5 @@ func (f *finder) plain(err error) error {
 	if errors.Is(err, builtin.ErrForeign) && f.config.Backend == static {
 		return fmt.Errorf("%w, so the job may be running already with another node as rank %d", err, f.config.nodeRank)
 	}
-	return errors.New(printable(err.Error(), maxMessage))
+	return errors.New(peerText(err.Error(), maxMessage))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 // meet forms the next round when it can, and ends the job when it never will.
@@ -88,7 +90,7 @@ func (l *leader) objectionOf(p *peer) *Ended {
 	case p.Refusal != "":
 		return &Ended{Reason: PeerRefused, Message: fmt.Sprintf("%s failed its pre-check: %s", l.describe(p), p.Refusal)}
 	case p.Signal != 0 && l.stopEndsJob(p):
-		return &Ended{Reason: PeerStopped, Signal: p.Signal, Message: fmt.Sprintf("%s was stopped by %s", l.describe(p), signalName(p.Signal))}
+		return &Ended{Reason: PeerStopped, Signal: p.Signal, Message: fmt.Sprintf("%s was stopped by %s", l.describe(p), display.SignalName(p.Signal))}
 	}
 	return nil
 }

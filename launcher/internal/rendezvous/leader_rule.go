@@ -3,6 +3,8 @@ package rendezvous
 import (
 	"fmt"
 	"slices"
+
+	"muster/launcher/internal/display"
 )
 
 // rule decides on an attempt in which every seat has settled.
@@ -47,7 +49,7 @@ func (l *leader) decide(anyLost, retry bool) decision {
 	if i := slices.IndexFunc(l.seats, func(s seat) bool { return s.Signal != 0 }); i >= 0 && !enough && l.board.Stop.Kind == "" {
 		s := l.seats[i]
 		l.board.Stop = Alarm{Kind: Stop, From: s.Node, Signal: s.Signal, Message: fmt.Sprintf(
-			"%s was stopped by %s, which leaves %d of the %d nodes that the job needs", s.name(), signalName(s.Signal), staying, l.config.MinNodes)}
+			"%s was stopped by %s, which leaves %d of the %d nodes that the job needs", s.name(), display.SignalName(s.Signal), staying, l.config.MinNodes)}
 	}
 	began := l.board.Began.Kind
 	switch {

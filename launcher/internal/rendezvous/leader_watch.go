@@ -3,6 +3,8 @@ package rendezvous
 import (
 	"fmt"
 	"time"
+
+	"muster/launcher/internal/display"
 )
 
 const (
@@ -74,7 +76,7 @@ func (l *leader) noteGoing(s *seat) {
 		}
 	case p.Signal != 0 && s.Signal == 0:
 		update(l, &s.Signal, p.Signal)
-		alarm := Alarm{Kind: Leave, From: s.Node, Signal: p.Signal, Message: fmt.Sprintf("%s was stopped by %s", s.name(), signalName(p.Signal))}
+		alarm := Alarm{Kind: Leave, From: s.Node, Signal: p.Signal, Message: fmt.Sprintf("%s was stopped by %s", s.name(), display.SignalName(p.Signal))}
 		if l.stopEndsJob(p) {
 			alarm.Kind = Stop
 			if l.config.elastic() {

@@ -104,7 +104,7 @@ func (m *member) Meet(ctx context.Context, offer Offer) (Round, error) {
 func (m *member) Events() <-chan Event { return m.events }
 
 func (m *member) Refuse(reason string) {
-	m.say(func(r *record) { r.Refusal = cmp.Or(printable(reason, maxMessage), "no reason given") })
+	m.say(func(r *record) { r.Refusal = cmp.Or(peerText(reason, maxMessage), "no reason given") })
 }
 
 func (m *member) Stop(signal syscall.Signal) {

@@ -29,6 +29,9 @@ type Options struct {
 	LocalAddr  string
 	Role       string
 
+	// Command is everything after the flags, as typed. It tells jobs apart that have no id.
+	Command []string
+
 	MaxRestarts int
 	// Grace is --shutdown-timeout. A node that is still stopping its workers long after it counts as lost.
 	Grace time.Duration

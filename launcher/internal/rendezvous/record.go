@@ -3,9 +3,9 @@ package rendezvous
 import (
 	"encoding/json"
 	"errors"
-	"strings"
 	"syscall"
-	"unicode"
+
+	"muster/launcher/internal/display"
 )
 
 const (
@@ -56,8 +56,8 @@ func decodeRecord(data []byte) (record, error) {
 		r.Rank < 0 || r.Rank >= r.Shape.MaxNodes || r.Signal < 0 || r.Signal > maxSignal || len(r.Account.Findings) > MaxFindings {
 		return record{}, errMalformed
 	}
-	r.Host, r.Refusal = printable(r.Host, maxHostName), printable(r.Refusal, maxMessage)
-	r.Shape.Backend = backend(printable(string(r.Shape.Backend), maxName))
+	r.Host, r.Refusal = peerText(r.Host, maxHostName), peerText(r.Refusal, maxMessage)
+	r.Shape.Backend = backend(peerText(string(r.Shape.Backend), maxName))
 	return r, nil
 }
 
@@ -70,13 +70,10 @@ func encode(value any) []byte {
 	return data
 }
 
-// printable makes a peer's text safe for a terminal, and at most limit bytes long.
-func printable(text string, limit int) string {
-	text = strings.Map(func(c rune) rune {
-		if unicode.IsGraphic(c) {
-			return c
-		}
-		return ' '
-	}, text)
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+// peerText makes a peer's text safe for a terminal, and at most limit bytes long.
+func peerText(text string, limit int) string {
+	if text = display.Plain(text); len(text) > limit {
+		return display.Clip(text, limit-len("…"))
+	}
+	return text
 }

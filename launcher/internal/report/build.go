@@ -3,12 +3,10 @@ package report
 import (
 	"slices"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"muster/health"
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 )
 
 const (
@@ -34,7 +32,7 @@ func Build(run *Run) *Report {
 		Record:   last.Health,
 	}
 	if run.StopSignal != 0 {
-		r.StopSignal = signalName(run.StopSignal)
+		r.StopSignal = display.SignalName(run.StopSignal)
 	}
 	if len(run.Variables) > 0 {
 		r.Variables = make(map[string]string, len(run.Variables))
@@ -68,7 +66,7 @@ func (r *Report) setVerdict(a *Attempt, m masker) {
 
 // clean makes one bounded line without secrets. Escape codes go first, as they may sit in the middle of one.
 func (m masker) clean(text string) string {
-	return diagnose.Clip(m.mask(diagnose.Plain(text)), longestLine)
+	return display.Clip(m.mask(display.Plain(text)), longestLine)
 }
 
 func (m masker) cause(cause *diagnose.Cause, mostLines int) *diagnose.Cause {
@@ -111,7 +109,7 @@ func (m masker) finding(finding health.Finding) health.Finding {
 }
 
 func boundCommand(command []string) []string {
-	bounded := mapped(first(command, longestCommand), func(argument string) string { return diagnose.Clip(argument, longestArgument) })
+	bounded := mapped(first(command, longestCommand), func(argument string) string { return display.Clip(argument, longestArgument) })
 	if len(command) > longestCommand {
 		bounded = append(bounded, ellipsis)
 	}
@@ -123,11 +121,4 @@ func boundEvents(events []Event) []Event {
 		return events
 	}
 	return slices.Concat(events[:mostEvents/2], events[len(events)-mostEvents/2:])
-}
-
-func signalName(signal syscall.Signal) string {
-	if name := unix.SignalName(signal); name != "" {
-		return name
-	}
-	return signal.String()
 }

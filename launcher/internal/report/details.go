@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"muster/health"
-	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 )
 
 // unlimited is more lines than any text of a report takes.
@@ -28,10 +28,10 @@ func (r *Report) Details(style Style) string {
 	)
 	list := func(title string, lines []string) {
 		if len(lines) > 0 {
-			out.WriteString("\n" + style.paint(bold, diagnose.Plain(title)) + "\n")
+			out.WriteString("\n" + style.paint(bold, display.Plain(title)) + "\n")
 		}
 		for _, line := range lines {
-			out.WriteString(strings.TrimRight(indent+diagnose.Plain(line), " ") + "\n")
+			out.WriteString(strings.TrimRight(indent+display.Plain(line), " ") + "\n")
 		}
 	}
 	if len(r.Attempts) > 1 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 )
 
 // Entry is one kept run, as "muster report --list --json" shows it.
@@ -55,7 +56,7 @@ func (l Listing) JSON() ([]byte, error) { return encode(l, "  ") }
 // Table returns a line for each run, with its command cut to the given width.
 func (l Listing) Table(columns int) string {
 	result := func(e Entry) string {
-		return fit(diagnose.Plain(cmp.Or(e.Class, string(e.Outcome))), len(diagnose.CollectiveTimeout))
+		return fit(display.Plain(cmp.Or(e.Class, string(e.Outcome))), len(diagnose.CollectiveTimeout))
 	}
 	resultColumns := len("RESULT")
 	for _, e := range l {
@@ -64,7 +65,7 @@ func (l Listing) Table(columns int) string {
 	var out strings.Builder
 	row := func(id, ended, took, result, command string) {
 		line := fmt.Sprintf("%-8s  %-12s  %7s  %s  %s", id, ended, took, pad(result, resultColumns), command)
-		out.WriteString(strings.TrimRight(fit(diagnose.Plain(line), columns), " ") + "\n")
+		out.WriteString(strings.TrimRight(fit(display.Plain(line), columns), " ") + "\n")
 	}
 	row("RUN", "ENDED", "TOOK", "RESULT", "COMMAND")
 	for _, e := range l {

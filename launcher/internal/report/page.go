@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"muster/health"
-	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 )
 
 // mostLanes is how many ranks get a lane for no other reason than their number. The table of groups has them all.
@@ -47,7 +47,7 @@ type lane struct {
 // HTML returns the report as one page that loads nothing and runs no script.
 func (r *Report) HTML() ([]byte, error) {
 	layout, err := template.New("page").Funcs(template.FuncMap{
-		"plain": diagnose.Plain, "lines": func(text string) []string { return strings.Split(text, "\n") },
+		"plain": display.Plain, "lines": func(text string) []string { return strings.Split(text, "\n") },
 		"clock": clock, "lasting": lasting, "bytes": health.FormatBytes,
 		"ending": ending, "part": part, "rankNames": rankNames, "story": r.story,
 	}).Parse(pageTemplate)

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 )
 
 // How much output is kept, in bytes of each stream: the first few culprits have their own share, and the other
@@ -30,7 +31,7 @@ func ranksOf(a *Attempt, m masker) []Rank {
 		if i >= mostStacks && !shown && (a.Verdict.Cause == nil || !isRank(a.Verdict.Cause.Rank, verdict.Rank)) {
 			verdict.Stack = ""
 		}
-		verdict.Stack = diagnose.Clip(strings.Join(mapped(strings.Split(verdict.Stack, "\n"), m.clean), "\n"), longestStack)
+		verdict.Stack = display.Clip(strings.Join(mapped(strings.Split(verdict.Stack, "\n"), m.clean), "\n"), longestStack)
 		ranks[i].RankVerdict = verdict
 		if evidence := local[verdict.Rank]; evidence != nil {
 			ranks[i].setLocal(evidence, a.GPUs)
@@ -53,7 +54,7 @@ func (r *Rank) setLocal(evidence *diagnose.Rank, gpus [][]string) {
 		r.ExitSeconds = new(seconds(evidence.Exit.At))
 	}
 	r.SignalsSent = mapped(first(evidence.Sent, outlineLines), func(sent diagnose.SentSignal) SentSignal {
-		return SentSignal{seconds(sent.At), signalName(sent.Signal)}
+		return SentSignal{seconds(sent.At), display.SignalName(sent.Signal)}
 	})
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 )
 
 const (
@@ -61,7 +61,7 @@ func blocksOf(facts []fact, mostLines int) section {
 		case "try":
 			b.tint, most = bold, most+1 // half a command is no use
 		}
-		b.lines = wrap(diagnose.Plain(f.Text), textColumns, most)
+		b.lines = wrap(display.Plain(f.Text), textColumns, most)
 		return b
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/clipperhouse/displaywidth"
 
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // one line. So does an error that kept anything from starting, and only that line may be longer.
 func (r *Report) Summary(style Style) string {
 	if r.Error != "" && len(r.Attempts) == 0 {
-		return style.paint(boldRed, prefix+diagnose.Clip(diagnose.Plain(r.Error), longestLine)) + "\n"
+		return style.paint(boldRed, prefix+display.Clip(display.Plain(r.Error), longestLine)) + "\n"
 	}
 	notes := blocksOf(slices.Concat(r.restartFacts(), r.aftermathFacts()), factLines-1)
 	if r.Outcome == Succeeded && len(notes) == 0 {
@@ -55,7 +56,7 @@ func (r *Report) head(style Style, mostLines int) string {
 	}
 	var out strings.Builder
 	margin := prefix
-	for _, line := range wrap(diagnose.Plain(r.headline()), screenColumns-len(prefix), mostLines) {
+	for _, line := range wrap(display.Plain(r.headline()), screenColumns-len(prefix), mostLines) {
 		out.WriteString(style.paint(colour, margin+line) + "\n")
 		margin = pad("", len(prefix))
 	}
@@ -77,7 +78,7 @@ func (r *Report) reclaimedClause(lead string) string {
 func (r *Report) footer(style Style) section {
 	var pointer string
 	if style.Kept {
-		pointer = "full report: muster report " + diagnose.Plain(r.ID)
+		pointer = "full report: muster report " + display.Plain(r.ID)
 	}
 	const columns = screenColumns - len(indent)
 	lines := []string{join(" · ", r.reclaimedClause(""), pointer)}
@@ -95,7 +96,7 @@ func (r *Report) lastWords() section {
 	if r.Cause == nil {
 		return nil
 	}
-	lines := slices.DeleteFunc(mapped(r.Cause.LastLines, diagnose.Plain), func(line string) bool {
+	lines := slices.DeleteFunc(mapped(r.Cause.LastLines, display.Plain), func(line string) bool {
 		return strings.TrimSpace(line) == "" || strings.HasSuffix(line, "^^") || strings.HasSuffix(line, "~~")
 	})
 	if len(lines) == 0 {
@@ -126,10 +127,10 @@ func (r *Report) groupTable(mostRows int) section {
 		ranksColumns = min(widestRanks, max(ranksColumns, len(rankNames(group.Ranks))))
 		endingColumns = min(widestEnding, max(endingColumns, len(ending(group.Ending))))
 	}
-	cell := func(text string, columns int) string { return pad(fit(diagnose.Plain(text), columns), columns+2) }
+	cell := func(text string, columns int) string { return pad(fit(display.Plain(text), columns), columns+2) }
 	row := func(text string) []string { return []string{fit(text, screenColumns-len(indent))} }
 	table := mapped(shown, func(group diagnose.Group) block {
-		text := cell(rankNames(group.Ranks), ranksColumns) + cell(ending(group.Ending), endingColumns) + diagnose.Plain(part(group.Role, group.Note))
+		text := cell(rankNames(group.Ranks), ranksColumns) + cell(ending(group.Ending), endingColumns) + display.Plain(part(group.Role, group.Note))
 		if group.Role == diagnose.Culprit {
 			return block{lines: row(text), tint: red, weight: vital}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"muster/health"
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/display"
 	"muster/shm"
 )
 
@@ -37,7 +38,7 @@ func TestSummaryOfAFailure(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 	coloured := r.Summary(Style{Color: true, Kept: true})
-	if stripped := strings.Join(mapped(strings.Split(coloured, "\n"), diagnose.Plain), "\n"); coloured == want || stripped != want {
+	if stripped := strings.Join(mapped(strings.Split(coloured, "\n"), display.Plain), "\n"); coloured == want || stripped != want {
 		t.Errorf("colour must be the only difference:\n%s", coloured)
 	}
 }

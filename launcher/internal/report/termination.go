@@ -3,9 +3,9 @@ package report
 import (
 	"os"
 
-	"golang.org/x/sys/unix"
+	"muster/launcher/internal/display"
 
-	"muster/launcher/internal/diagnose"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -24,7 +24,7 @@ func (r *Report) writeTermination(path string) error {
 		return nil
 	}
 	if err == nil {
-		err = writeAndClose(file, []byte(diagnose.Clip(r.Summary(Style{}), longestTermination-len(ellipsis))))
+		err = writeAndClose(file, []byte(display.Clip(r.Summary(Style{}), longestTermination-len(ellipsis))))
 	}
 	return explain(path, err)
 }

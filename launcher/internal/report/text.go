@@ -3,9 +3,9 @@ package report
 import (
 	"strings"
 
-	"github.com/clipperhouse/displaywidth"
+	"muster/launcher/internal/display"
 
-	"muster/launcher/internal/diagnose"
+	"github.com/clipperhouse/displaywidth"
 )
 
 const ellipsis = "…"
@@ -13,7 +13,7 @@ const ellipsis = "…"
 // fit cuts plain text to the given number of columns.
 func fit(text string, columns int) string {
 	const mostBytesPerColumn = 16 // combining marks take no columns, however many there are
-	return displaywidth.TruncateString(diagnose.Clip(text, columns*mostBytesPerColumn), columns, ellipsis)
+	return displaywidth.TruncateString(display.Clip(text, columns*mostBytesPerColumn), columns, ellipsis)
 }
 
 func pad(text string, columns int) string {

@@ -1,4 +1,5 @@
-package diagnose
+// Package display makes text from a job, a peer or a file name safe to show.
+package display
 
 import (
 	"strings"

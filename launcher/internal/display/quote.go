@@ -1,23 +1,23 @@
-package launcher
+package display
 
 import (
 	"strconv"
 	"strings"
 )
 
-// printable keeps text from acting on a terminal.
-func printable(text string) string {
+// Quote is for a name that must stay exact, such as that of a file: it escapes what Plain would drop.
+func Quote(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) || !strings.ContainsFunc(text, strconv.IsPrint) {
 		return strconv.Quote(text)
 	}
 	return strings.ToValidUTF8(text, "?")
 }
 
-// shellWords writes arguments so that a shell would read them back.
-func shellWords(args []string) string {
+// ShellWords writes arguments so that a shell would read them back.
+func ShellWords(args []string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
-		switch quoted := printable(arg); {
+		switch quoted := Quote(arg); {
 		case arg != "" && strings.Trim(arg, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-") == "":
 			words[i] = arg
 		case arg == "" || quoted == arg:
