@@ -241,7 +241,7 @@ func TestARefusalReachesNodesThatComeLater(t *testing.T) {
 		go refused.Close(refused.context())
 		peer := c.open()
 		peer.expect(Over)
-		if status := peer.expectEnd(PeerRefused, "GPU 3 has [2J 1 GiB free"); status != 75 {
+		if status := peer.expectEnd(PeerRefused, "GPU 3 has 1 GiB free"); status != 75 {
 			t.Errorf("status %d", status)
 		}
 	})
