@@ -18,6 +18,8 @@ type board struct {
 	// Round counts the rounds that have formed. The last of them runs until it has a Ruling.
 	Round    int `json:"round,omitempty"`
 	Restarts int `json:"restarts,omitempty"`
+	// Roll counts the roll calls.
+	Roll int `json:"roll,omitempty"`
 	attempt
 	// Waiting says for whom, between rounds.
 	Waiting string `json:"waiting,omitempty"`

@@ -31,6 +31,9 @@ type conf struct {
 	tls    *tls.Config
 }
 
+// outlastsKeepAlive says whether the others may have given up a node that was paused for this long.
+func (c conf) outlastsKeepAlive(pause time.Duration) bool { return pause > c.silence-c.keepAlive }
+
 // confReader takes keys out of --rdzv-conf, so that those left over can be named.
 type confReader struct {
 	values map[string]string

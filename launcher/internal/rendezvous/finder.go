@@ -24,7 +24,7 @@ type finder struct {
 	options store.Options
 
 	began, notice, portTaken time.Time
-	pause                    time.Duration
+	pause, timeout           time.Duration
 	// rival says that the endpoint leads to another node 0.
 	rival bool
 }
@@ -32,7 +32,7 @@ type finder struct {
 func newFinder(m *member) *finder {
 	var told atomic.Int32 // a scheduler may start a launcher that is turned away over and over
 	f := &finder{member: m, config: m.config, options: store.Options{
-		Job: m.config.RunID, Member: m.id, Secret: m.config.secret, KeepAlive: m.config.conf.keepAlive, Silence: m.config.conf.silence,
+		Job: m.config.RunID, Member: m.id, Secret: m.config.secret, KeepAlive: m.config.conf.keepAlive, Silence: m.config.conf.silence, Clock: m.clock,
 		TurnedAway: func(why string) {
 			if told.Load() < maxListed {
 				told.Add(1)
@@ -40,12 +40,12 @@ func newFinder(m *member) *finder {
 			}
 		},
 	}}
-	f.restart()
+	f.restart(m.config.conf.reach)
 	return f
 }
 
-func (f *finder) restart() {
-	f.began = time.Now()
+func (f *finder) restart(timeout time.Duration) {
+	f.began, f.timeout = f.member.clock.Now(), timeout
 	f.notice = f.began.Add(firstNotice)
 }
 
@@ -66,7 +66,8 @@ func (f *finder) cannotJoin(why store.Mismatch) *Ended {
 
 // find returns neither a session nor a reason once the member has closed.
 func (f *finder) find(parent context.Context) (store.Store, *Ended) {
-	ctx, cancel := context.WithDeadline(parent, f.began.Add(f.config.conf.reach))
+	clock := f.member.clock
+	ctx, cancel := clock.WithTimeout(parent, f.timeout-clock.Now().Sub(f.began))
 	defer cancel()
 	go f.cancelOnClose(ctx, cancel)
 	cause := errors.New("it did not answer")
@@ -85,17 +86,17 @@ func (f *finder) find(parent context.Context) (store.Store, *Ended) {
 		if ctx.Err() != nil {
 			break
 		}
-		if cause = f.plain(err); time.Now().After(f.notice) {
-			f.notice = time.Now().Add(reminderNotice)
-			left := f.config.conf.reach - time.Since(f.began)
+		if cause = f.plain(err); clock.Now().After(f.notice) {
+			f.notice = clock.Now().Add(reminderNotice)
+			left := f.timeout - clock.Now().Sub(f.began)
 			f.member.hooks.Notify(fmt.Sprintf("waiting for %s: %v; giving up in %v", f.where(), cause, left.Round(time.Second)))
 		}
 	}
-	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if !errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return nil, nil
 	}
 	return nil, &Ended{Reason: Unreachable, Message: fmt.Sprintf(
-		"gave up after %v of waiting for %s: %v; check that it runs, and that the address and port can be reached from here", f.config.conf.reach, f.where(), cause)}
+		"gave up after %v of waiting for %s: %v; check that it runs, and that the address and port can be reached from here", f.timeout, f.where(), cause)}
 }
 
 // cancelOnClose ends the search when the member closes, but gives a refusal some time to get through.

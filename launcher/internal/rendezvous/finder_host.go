@@ -38,14 +38,14 @@ func (f *finder) host(ctx context.Context, endpoint string) (store.Store, error)
 		return nil, &Ended{Reason: PortInUse, Message: fmt.Sprintf("cannot listen on port %s: %v; choose another", port, f.plain(err))}
 	}
 	if f.portTaken.IsZero() {
-		f.portTaken = time.Now()
+		f.portTaken = f.member.clock.Now()
 	}
 	session, err := builtin.Dial(ctx, endpoint, f.options) // another launcher on this host may have been first
 	if _, mismatch := errors.AsType[store.Mismatch](err); err == nil || mismatch || errors.Is(err, builtin.ErrBusy) {
 		f.portTaken = time.Time{}
 		return session, err
 	}
-	if time.Since(f.portTaken) > portPatience {
+	if f.member.clock.Now().Sub(f.portTaken) > portPatience {
 		return nil, &Ended{Reason: PortInUse, Message: fmt.Sprintf("port %s is in use by another program or job; end that, or give every node another port", port)}
 	}
 	return nil, errors.New("this node is to listen there, but the port is in use")

@@ -132,6 +132,9 @@ type Ruling struct {
 	Stop Alarm
 	// Lost nodes died or were cut off; this node is among them if the others gave it up.
 	Lost []Departure
+	// Unshared says that this node lost touch with the others, and so ruled on its own findings alone. If Result is
+	// Failed, it must exit with the status of a lost node whatever the verdict, as that is all that every node knows.
+	Unshared bool
 	// Verdict is what [Hooks.Conclude] returned.
 	Verdict []byte
 }

@@ -16,8 +16,10 @@ const lateWord = 5 * time.Second
 
 // leader is the membership algorithm: records and the time go in, and boards come out. It does no I/O.
 type leader struct {
-	config   Config
-	self     string
+	config Config
+	self   string
+	// resumes is the job that this member followed before a pause, if it was elected just after one.
+	resumes  string
 	conclude func(findings [][]byte, lost []Departure) ([]byte, bool)
 	// place names the address and port of rank 0's store, as a round forms. The leader is always node 0 of it.
 	place func(oneHost bool) (string, int, *Ended)
@@ -28,6 +30,7 @@ type leader struct {
 
 	peers    map[string]*peer
 	arrivals int
+	roll     rollCall
 
 	// Each of these is when something began by this node's clock, or zero.
 	meeting, quorum, ending, surveying, ended time.Time
@@ -43,6 +46,8 @@ type peer struct {
 	arrival int
 	seated  bool   // in the last round
 	gone    string // why
+	// mayReturn says that only its session has ended. missed says that it did so before answering the open roll call.
+	mayReturn, missed bool
 }
 
 // inherit takes a job over from its last board, once the members' records are absorbed. A member that is not of the
@@ -51,7 +56,8 @@ func (l *leader) inherit(data []byte) *Ended {
 	l.startOver()
 	last, roster, err := decodeBoard(data)
 	seats := roster.all()
-	if err != nil || !slices.ContainsFunc(seats, func(s seat) bool { return l.peers[s.Member] != nil }) {
+	if resumed := len(seats) > 0 && l.resumes != "" && last.Life == l.resumes; err != nil ||
+		!resumed && !slices.ContainsFunc(seats, func(s seat) bool { return l.peers[s.Member] != nil }) {
 		return nil // there was no job, or only an earlier one with the same id
 	}
 	if last.Shape != l.config.shape {
@@ -60,7 +66,7 @@ func (l *leader) inherit(data []byte) *Ended {
 	l.board, l.seats = last, seats
 	for _, s := range seats {
 		if l.peers[s.Member] == nil {
-			l.peers[s.Member] = &peer{id: s.Member, gone: "it went while the job had no leader"}
+			l.peers[s.Member] = &peer{id: s.Member, gone: "it went while the job had no leader", mayReturn: s.Lost == "", missed: s.Lost == "" && l.resumes != ""}
 		}
 		l.peers[s.Member].seated = true
 	}
@@ -92,6 +98,9 @@ func (l *leader) absorb(records []store.Record) {
 			}
 			if p != nil && r.Serial > p.Serial {
 				p.record = r
+				if p.mayReturn {
+					p.gone, p.mayReturn, p.missed = "", false, false
+				}
 			}
 		}
 		if p == nil {
@@ -102,6 +111,8 @@ func (l *leader) absorb(records []store.Record) {
 			if p.Account.Result != Succeeded {
 				p.Account = account{} // its workers' end is only an effect of that
 			}
+		} else if p.gone == "" && news.Gone != "" {
+			p.mayReturn, p.missed = true, l.roll.open && p.Roll != l.board.Roll && !news.Silent
 		}
 		p.gone = cmp.Or(p.gone, news.Gone)
 	}
@@ -110,6 +121,17 @@ func (l *leader) absorb(records []store.Record) {
 // step returns the new board, or nil if it is unchanged.
 func (l *leader) step(now time.Time) []byte {
 	l.now, l.wake = now, time.Time{}
+	if !l.awaitsRoll() {
+		l.advance()
+	}
+	if !l.dirty {
+		return nil
+	}
+	l.dirty = false
+	return encodeBoard(l.board, l.seats)
+}
+
+func (l *leader) advance() {
 	if l.abandoned() {
 		l.startOver()
 	}
@@ -120,11 +142,6 @@ func (l *leader) step(now time.Time) []byte {
 		l.meet()
 	}
 	maps.DeleteFunc(l.peers, func(_ string, p *peer) bool { return p.gone != "" && !p.seated })
-	if !l.dirty {
-		return nil
-	}
-	l.dirty = false
-	return encodeBoard(l.board, l.seats)
 }
 
 // after starts the timer if need be, and says whether the wait is over. If not, it books a step for then.

@@ -88,6 +88,7 @@ func (l *leader) noteGoing(s *seat) {
 		}
 		l.raise(alarm)
 	case p.gone != "" && result == "" && s.Signal == 0 && s.Lost == "":
+		p.mayReturn = false
 		update(l, &s.Lost, p.gone)
 		l.raise(lossOf(Departure{s.Node, s.Lost}))
 	}

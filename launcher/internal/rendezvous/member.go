@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"muster/launcher/internal/rendezvous/awake"
 	"muster/launcher/internal/rendezvous/store"
 )
 
@@ -19,6 +20,7 @@ type member struct {
 	hooks  Hooks
 	id     string
 	events mailbox
+	clock  *awake.Clock
 
 	abandon       context.CancelFunc
 	closing, done chan struct{}
@@ -28,6 +30,8 @@ type member struct {
 	changed chan struct{} // closed and replaced whenever view changes
 	session store.Store   // nil while there is none
 	record  record
+	// pausedAtResult is the total of the pauses before the last result was handed in.
+	pausedAtResult time.Duration
 	view
 }
 
@@ -42,7 +46,7 @@ func newMember(config Config, hooks Hooks) *member {
 		record: record{Serial: 1, Shape: config.shape, Host: cmp.Or(host, "an unnamed host"), Role: config.Role, Rank: config.nodeRank},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	m.abandon = cancel
+	m.abandon, m.clock = cancel, awake.Start(ctx)
 	go m.run(ctx)
 	return m
 }
@@ -157,7 +161,9 @@ func bounded(findings []byte) []byte {
 }
 
 func (m *member) Settle(ctx context.Context, result Result, findings []byte) (Ruling, error) {
-	m.say(func(r *record) { r.Account.Result, r.Account.Findings = result, bounded(findings) })
+	m.say(func(r *record) {
+		r.Account.Result, r.Account.Findings, m.pausedAtResult = result, bounded(findings), m.clock.Paused()
+	})
 	var ruling Ruling
 	var packed []byte
 	ruled := func() bool {
@@ -186,7 +192,7 @@ func (m *member) Settle(ctx context.Context, result Result, findings []byte) (Ru
 
 // outwaitedBarrier says whether a node that has succeeded should go without a ruling. The store's host cannot.
 func (m *member) outwaitedBarrier(ctx context.Context, ruled func() bool) bool {
-	barrier, cancel := context.WithTimeout(ctx, m.config.conf.barrier)
+	barrier, cancel := m.clock.WithTimeout(ctx, m.config.conf.barrier)
 	defer cancel()
 	if m.await(barrier, ruled) == nil || ctx.Err() != nil {
 		return false
@@ -198,7 +204,7 @@ func (m *member) outwaitedBarrier(ctx context.Context, ruled func() bool) bool {
 
 func (m *member) Close(ctx context.Context) {
 	m.closeOnce.Do(func() { close(m.closing) })
-	ctx, cancel := context.WithTimeout(ctx, m.config.conf.close+flushTimeout)
+	ctx, cancel := m.clock.WithTimeout(ctx, m.config.conf.close+flushTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, m.abandon)()
 	<-m.done

@@ -118,7 +118,10 @@ func TestEachNodeNamesALostHost(t *testing.T) {
 		nodes := c.start("2", 2)
 		nodes[0].kill()
 		nodes[1].expect(Lost)
-		expectRulings(t, settleAll(nodes[1:], Interrupted), "failed: b lost 0")
+		rulings := settleAll(nodes[1:], Interrupted)
+		if expectRulings(t, rulings, "failed: b lost 0"); !rulings[0].Unshared {
+			t.Error("the ruling passes for that of all nodes")
+		}
 	})
 }
 

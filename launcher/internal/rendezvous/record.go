@@ -22,6 +22,8 @@ type record struct {
 	Host   string `json:"host"`
 	Role   string `json:"role"`
 	Rank   int    `json:"rank,omitempty"` // static only
+	// Roll is that of the last board that the node has read.
+	Roll int `json:"roll,omitempty"`
 
 	// Offer is set while the node waits in Meet.
 	Offer   *Offer         `json:"offer,omitempty"`

@@ -14,13 +14,16 @@ type view struct {
 	// begun says that the job has had a round, with or without this node.
 	begun   bool
 	waiting string
+	// life is that of the last board, or of the job in which this node has had a seat.
+	life string
 
 	// These are of the last round that this node took part in.
-	life       string
 	round      Round
 	seat, host seat
 	heard      attempt
 	ruling     *Ruling
+	// dropped says that the others have counted this node as lost.
+	dropped bool
 
 	ended *Ended
 }
@@ -38,19 +41,30 @@ func (m *member) look(change func()) {
 
 // follow takes in a board. It returns false for that of an earlier job, whose leader has yet to go.
 func (m *member) follow(b board, seats roster) bool {
-	if b.End != nil && b.Round > 0 && !m.following {
-		return false
-	}
-	m.following, m.begun = true, b.Round > 0
 	if m.seat.Member != "" && b.Life != m.life {
 		m.lose(Departure{m.seat.Node, givenUp})
 		return true
+	}
+	if b.End != nil && b.Round > 0 && !m.following && b.Life != m.life {
+		return false
+	}
+	m.following, m.begun, m.life = true, b.Round > 0, b.Life
+	if m.record.Roll != b.Roll {
+		m.record.Roll = b.Roll
+		m.post()
 	}
 	own, seated := seats.find(m.id)
 	if seated && m.ended == nil && own.Lost == "" && b.running() && b.Round > m.record.Round && m.record.Offer != nil {
 		m.begin(b, own)
 	}
 	switch {
+	case own.Lost != "" && m.inAttempt() && b.Round == m.record.Round && (b.Ruling == nil || !b.Ruling.Again):
+		// If the job ends here, this node ends as the others do.
+		if !m.dropped {
+			m.dropped = true
+			m.events.put(Event{Alarm: lossOf(Departure{own.Node, own.Lost})})
+		}
+		m.hear(b, seats)
 	case own.Lost != "":
 		m.lose(Departure{own.Node, own.Lost})
 	case !m.inAttempt():
@@ -85,7 +99,7 @@ func (m *member) tell(line string) {
 
 func (m *member) begin(b board, own seat) {
 	m.record.Round, m.record.Offer, m.record.Account = b.Round, nil, account{}
-	m.life, m.seat, m.heard, m.ruling = b.Life, own, attempt{}, nil
+	m.seat, m.heard, m.ruling = own, attempt{}, nil
 	m.round = Round{
 		Attempt: b.Round - 1, Restarts: b.Restarts, Node: own.Rank, Nodes: b.Nodes,
 		FirstRank: own.FirstRank, WorldSize: b.WorldSize, RoleFirstRank: own.RoleFirstRank, RoleSize: own.RoleSize,
@@ -133,7 +147,7 @@ func (m *member) pass(alarm Alarm) {
 func (m *member) lose(lost Departure) {
 	alarm := lossOf(lost)
 	if m.inAttempt() {
-		m.ruling = &Ruling{Result: Failed, Began: m.heard.Began, Stop: m.heard.Stop, Lost: []Departure{lost}}
+		m.ruling = &Ruling{Result: Failed, Began: m.heard.Began, Stop: m.heard.Stop, Lost: []Departure{lost}, Unshared: true}
 		if m.heard.Stop.Kind != "" {
 			m.ruling.Result = Stopped
 			if lost.Node == m.heard.Stop.From {
@@ -147,6 +161,14 @@ func (m *member) lose(lost Departure) {
 		m.heard.Verdict = nil
 	}
 	m.finish(&Ended{Reason: NodeLost, Message: alarm.Message})
+}
+
+// quit ends the job for a node that gets no session, or cannot use the one that it has.
+func (m *member) quit(ended *Ended) {
+	if m.seat.Member != "" {
+		m.lose(Departure{m.seat.Node, ended.Message})
+	}
+	m.finish(ended)
 }
 
 func (m *member) finish(ended *Ended) {

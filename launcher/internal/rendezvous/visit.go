@@ -12,17 +12,17 @@ import (
 	"muster/launcher/internal/rendezvous/store/builtin"
 )
 
-// run owns the member's sessions. There is more than one only before its first round, when a store that goes away
-// may come back.
+// run owns the member's sessions. There is more than one before its first round, when a store that goes away may
+// come back, and after a pause in which etcd ended its lease.
 func (m *member) run(ctx context.Context) {
 	defer close(m.done)
 	defer m.abandon()
-	finder := newFinder(m)
+	finder, pauses := newFinder(m), new(pauses)
 	for {
 		session, ended := finder.find(ctx)
 		if session == nil {
 			if ended != nil {
-				m.look(func() { m.finish(ended) })
+				m.look(func() { m.quit(ended) })
 			}
 			return
 		}
@@ -30,10 +30,10 @@ func (m *member) run(ctx context.Context) {
 			m.session, m.following = session, false
 			m.post()
 		})
-		v := visit{member: m, store: session, finder: finder}
+		v := visit{member: m, store: session, finder: finder, pauses: pauses}
 		again := v.attend(ctx)
 		m.look(func() { m.session = nil })
-		flush, cancel := context.WithTimeout(ctx, flushTimeout)
+		flush, cancel := m.clock.WithTimeout(ctx, flushTimeout)
 		session.Close(flush)
 		cancel()
 		if !again {
@@ -47,12 +47,10 @@ type visit struct {
 	*member
 	store  store.Store
 	finder *finder
+	pauses *pauses
 	leader *leader
 	// stopSeeking ends the search for another node 0, before the port becomes the workers'.
 	stopSeeking context.CancelFunc
-	// stall is how long this process stood still just now, if that was long enough for others to give it up.
-	stall     time.Duration
-	stalledAt time.Time
 }
 
 // attend returns when the member is done with the session, and says whether it should look for another.
@@ -72,7 +70,7 @@ func (v *visit) attend(ctx context.Context) (again bool) {
 	defer pulse.Stop()
 	defer timer.Stop()
 	closing, leaving := v.closing, false
-	for awake := time.Now(); ; {
+	for {
 		select {
 		case <-v.store.Changed():
 		case <-timer.C:
@@ -84,26 +82,26 @@ func (v *visit) attend(ctx context.Context) (again bool) {
 		case <-ctx.Done():
 			return false
 		}
-		now := time.Now()
-		if gap := now.Sub(awake); gap > v.config.conf.silence-v.config.conf.keepAlive {
-			v.stall, v.stalledAt = gap, now
-		}
-		awake = now
-		if done, again := v.take(now); done {
+		if done, again := v.take(); done {
 			return again && !leaving
 		}
 		if v.mayGo(leaving) {
 			return false
 		}
 		if v.leader != nil && !v.leader.wake.IsZero() {
-			timer.Reset(time.Until(v.leader.wake))
+			timer.Reset(v.clock.Until(v.leader.wake))
 		}
 	}
 }
 
 // take handles the session's changes, and says whether it is at an end.
-func (v *visit) take(now time.Time) (done, again bool) {
+func (v *visit) take() (done, again bool) {
 	changes := v.store.Take()
+	now := v.clock.Now() // after Take, so that no effect of a pause is seen before the pause is
+	pause := v.pauses.update(v.clock.Paused(), now, v.config.conf.silence)
+	if v.config.conf.outlastsKeepAlive(pause) {
+		v.hooks.Notify("this " + stoodStill(pause))
+	}
 	if changes.Board != nil {
 		b, seats, err := decodeBoard(changes.Board)
 		current := true
@@ -116,47 +114,49 @@ func (v *visit) take(now time.Time) (done, again bool) {
 			return true, true
 		}
 	}
-	stalled := v.stall > 0 && now.Sub(v.stalledAt) < v.config.conf.silence
-	if changes.Err == nil && stalled && v.deserted(changes.Records) {
-		changes.Err = errors.New(givenUp)
-	}
-	if changes.Err != nil {
-		v.look(func() { again = v.storeLost(changes.Err, stalled) })
+	switch {
+	case changes.Err != nil:
+		v.look(func() { again = v.storeLost(changes.Err) })
 		return true, again
-	}
-	if changes.Elected {
-		v.leader = &leader{config: v.config, self: v.id, conclude: v.hooks.Conclude, place: v.place, peers: map[string]*peer{}}
-	}
-	if v.leader != nil {
+	case changes.Elected:
+		if ended := v.takeOver(changes); ended != nil {
+			v.look(func() { v.quit(ended) })
+			return true, false
+		}
+	case v.leader == nil:
+		return false, false
+	default:
+		if pause > 0 {
+			v.leader.callRoll(pause)
+		}
 		v.leader.absorb(changes.Records)
-		if changes.Elected {
-			if ended := v.leader.inherit(changes.Inherited); ended != nil {
-				v.look(func() { v.finish(ended) })
-				return true, false
-			}
-		}
-		if b := v.leader.step(now); b != nil {
-			v.store.Publish(b)
-		}
+	}
+	if v.leader.wasGivenUp() {
+		v.look(func() { v.lose(Departure{v.seat.Node, "its " + stoodStill(v.leader.roll.pause)}) })
+		return true, false
+	}
+	if b := v.leader.step(now); b != nil {
+		v.store.Publish(b)
 	}
 	return false, false
 }
 
-// deserted says whether a node of the running attempt has hung up on this one, which hosts the store.
-func (v *visit) deserted(records []store.Record) bool {
-	if v.leader == nil || v.config.Backend == etcd || !v.leader.board.running() {
-		return false
+func (v *visit) takeOver(changes store.Changes) *Ended {
+	v.leader = &leader{config: v.config, self: v.id, conclude: v.hooks.Conclude, place: v.place, peers: map[string]*peer{}}
+	if v.pauses.recent > 0 {
+		v.leader.resumes = v.life
 	}
-	for _, news := range records {
-		if p := v.leader.peers[news.Member]; news.Gone != "" && p != nil && p.seated && p.Account.Result == "" {
-			return true
-		}
+	v.leader.absorb(changes.Records)
+	ended := v.leader.inherit(changes.Inherited)
+	if v.leader.resumes != "" {
+		v.leader.callRoll(v.pauses.recent)
 	}
-	return false
+	return ended
 }
 
 // storeLost decides who is to blame for the end of a session, and whether another is worth a try.
-func (v *visit) storeLost(err error, stalled bool) (again bool) {
+func (v *visit) storeLost(err error) (again bool) {
+	conf := v.config.conf
 	mismatch, final := errors.AsType[store.Mismatch](err)
 	switch {
 	case v.ended != nil:
@@ -166,16 +166,29 @@ func (v *visit) storeLost(err error, stalled bool) (again bool) {
 		v.finish(&Ended{Reason: NodeLost, Message: fmt.Sprintf("%s was lost while this node was a spare: %v", v.finder.where(), err)})
 	case v.seat.Member == "":
 		v.tell(fmt.Sprintf("lost touch with %s (%v); trying again", v.finder.where(), err))
-		v.finder.restart()
+		v.finder.restart(conf.reach)
 		return true
-	case stalled:
-		v.lose(Departure{v.seat.Node, fmt.Sprintf("its launcher stood still for %v", v.stall.Round(time.Second/10))})
+	case v.pauses.recent > 0 && errors.Is(err, store.ErrExpired):
+		// The others may have been paused too. The next board says whether this node still has its seat.
+		v.finder.restart(conf.silence)
+		return true
+	case v.finishedBeforePause():
+		v.ruling, v.heard.Verdict = &Ruling{Result: Succeeded}, nil
+		v.finish(&Ended{Reason: JobSucceeded, Message: "this node finished, and left the rest to finish"})
+	case conf.outlastsKeepAlive(v.pauses.recent):
+		v.lose(Departure{v.seat.Node, "its " + stoodStill(v.pauses.recent)})
 	case v.config.Backend == etcd:
 		v.lose(Departure{v.seat.Node, err.Error()})
 	default:
 		v.lose(Departure{v.host.Node, cmp.Or(v.host.Lost, err.Error())})
 	}
 	return false
+}
+
+// finishedBeforePause says whether this node was given up at the exit barrier, where the others do not count it as lost.
+func (v *visit) finishedBeforePause() bool {
+	return v.inAttempt() && v.record.Account.Result == Succeeded && v.heard.Began.Kind == "" &&
+		v.config.conf.outlastsKeepAlive(min(v.pauses.recent, v.pauses.total-v.pausedAtResult))
 }
 
 // mayGo says whether the member has nothing more to hear or to pass on.
@@ -190,7 +203,7 @@ func (v *visit) mayGo(leaving bool) bool {
 		return v.ended != nil && v.leader.dismissed()
 	default:
 		self := v.leader.peers[v.id]
-		return v.ended != nil || leaving && self != nil && self.Serial == v.record.Serial
+		return v.ended != nil || leaving && !v.leader.roll.open && self != nil && self.Serial == v.record.Serial
 	}
 }
 

@@ -6,13 +6,16 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
+
+	"muster/launcher/internal/rendezvous/awake"
 )
 
 // Protocol numbers the format of everything that passes between launchers, records and boards included.
-const Protocol = 1
+const Protocol = 2
 
 // The limits on a value's size. A board has to fit etcd's default limit on a request, 1.5 MiB.
 const (
@@ -55,17 +58,23 @@ type Record struct {
 	Data   []byte
 	// Gone is a phrase, such as "its connection closed".
 	Gone string
+	// Silent says that the built-in store gave the member up, and not the member the store.
+	Silent bool
 }
 
 // Options describe a member.
 type Options struct {
 	Job, Member string
 	Secret      []byte
-	// A session gives a sign of life every KeepAlive, and ends after Silence without one.
+	// A session gives a sign of life every KeepAlive, and ends after Silence without one, as Clock counts it.
 	KeepAlive, Silence time.Duration
+	Clock              *awake.Clock
 	// TurnedAway tells the leader of a launcher that could not join. It must not block.
 	TurnedAway func(why string)
 }
+
+// ErrExpired ends a session in a store that ran on without it. The member may open another under the same name.
+var ErrExpired = errors.New("its lease in etcd ran out")
 
 // Mismatch says that this member cannot join, however often it tries.
 type Mismatch string

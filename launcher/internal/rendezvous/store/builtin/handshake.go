@@ -73,7 +73,7 @@ func readGreeting(r io.Reader) ([]byte, error) {
 
 func newLink(conn *net.TCPConn, options store.Options, self, peer string, greetings []byte) *link {
 	return &link{
-		conn: conn, outbox: store.NewOutbox(), silence: options.Silence,
+		conn: conn, outbox: store.NewOutbox(), silence: options.Silence, clock: options.Clock,
 		out: newDirection(options.Secret, self, greetings), in: newDirection(options.Secret, peer, greetings),
 	}
 }

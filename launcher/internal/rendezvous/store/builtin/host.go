@@ -144,7 +144,7 @@ func (h *Host) serve(conn *net.TCPConn) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.members, peer.Member)
-	h.Add(store.Record{Member: peer.Member, Gone: err.Error()})
+	h.Add(store.Record{Member: peer.Member, Gone: err.Error(), Silent: errors.Is(err, errSilent)})
 }
 
 func (h *Host) admit(l *link, peer hello) welcome {

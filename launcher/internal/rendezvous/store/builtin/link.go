@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"muster/launcher/internal/rendezvous/awake"
 	"muster/launcher/internal/rendezvous/store"
 )
 
@@ -21,16 +22,19 @@ type link struct {
 	in, out *direction
 	outbox  store.Outbox
 	silence time.Duration
+	clock   *awake.Clock
 }
 
 // Read fails once the peer has been silent for too long.
 func (l *link) Read(buffer []byte) (int, error) {
-	n, err := l.readWithin(buffer, l.silence)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		// If it was this process that stood still, the peer's signs of life are waiting to be read.
-		return l.readWithin(buffer, 20*time.Millisecond)
+	deadline := l.clock.Now().Add(l.silence)
+	for left := l.silence; left > 0; left = l.clock.Until(deadline) {
+		if n, err := l.readWithin(buffer, left); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
 	}
-	return n, err
+	// After a pause too short for the clock to notice, the peer's signs of life are waiting to be read.
+	return l.readWithin(buffer, 20*time.Millisecond)
 }
 
 func (l *link) readWithin(buffer []byte, limit time.Duration) (int, error) {

@@ -38,6 +38,7 @@ func (s *session) mirror(prefix string, all func([]*mvccpb.KeyValue), changed fu
 type follower struct {
 	*session
 	term    int64 // the revision at which the leader was elected, or 0 if there is none
+	seen    int64 // the revision of the last board
 	leading bool
 	joined  bool // a leader has proved to be of this job
 }
@@ -60,6 +61,9 @@ func (s *session) follow() {
 		}
 		f.fillVacancy()
 	})
+	if s.expired.Load() {
+		f.reportExpiry()
+	}
 }
 
 func (f *follower) put(kv *mvccpb.KeyValue) {
@@ -73,7 +77,7 @@ func (f *follower) put(kv *mvccpb.KeyValue) {
 		case err != nil && !f.joined:
 			f.fail(err)
 		case f.leading && !mine:
-			f.fail(errExpired)
+			f.expire()
 		case mine && !f.leading:
 			f.leading = true
 			f.readers.Go(f.lead)
@@ -81,6 +85,7 @@ func (f *follower) put(kv *mvccpb.KeyValue) {
 		f.joined = true
 	// A board from before this leader's election may be that of an earlier job with the same id.
 	case key == f.stateKey && err == nil && f.term != 0 && kv.ModRevision > f.term:
+		f.seen = kv.ModRevision
 		f.SetBoard(payload)
 	}
 }
@@ -90,7 +95,7 @@ func (f *follower) fillVacancy() {
 	switch {
 	case f.term != 0:
 	case f.leading:
-		f.fail(errExpired)
+		f.expire()
 	default:
 		vacant := clientv3.Compare(clientv3.CreateRevision(f.leaderKey), "=", 0)
 		claim := clientv3.OpPut(f.leaderKey, seal(f.options.Secret, f.leaderKey, []byte(f.options.Member)), clientv3.WithLease(f.lease))

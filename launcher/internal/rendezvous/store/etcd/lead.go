@@ -11,7 +11,11 @@ import (
 	"muster/launcher/internal/rendezvous/store"
 )
 
-const goneReason = "its lease in etcd ended"
+const (
+	goneReason = "its lease in etcd ended"
+	// longestPause is how long the board stays with no member running, for them to go on from.
+	longestPause = 24 * time.Hour
+)
 
 // lead reads the board that the last leader left, and from then on the members' records.
 func (s *session) lead() {
@@ -57,7 +61,7 @@ func (s *session) lead() {
 // inherit also takes a lease for this leader's boards. It outlasts the leader's own, so that the next finds the last.
 func (s *session) inherit() (board []byte, ok bool) {
 	ok = s.retry(func(ctx context.Context) error {
-		lease, err := s.grant(ctx, 2*s.options.Silence+time.Minute)
+		lease, err := s.grant(ctx, s.options.Silence+longestPause)
 		s.boardLease.Store(int64(lease))
 		return err
 	}) && s.retry(func(ctx context.Context) error {

@@ -10,13 +10,12 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-var errExpired = errors.New("its lease in etcd ran out")
-
 // keepAlive ends the session no later than etcd ends its lease, since it counts from when a renewal was sent. So a
-// member that is cut off knows it by the time that the others do.
+// member that is cut off knows it by the time that the others do. After a pause of its own, it asks etcd.
 func (s *session) keepAlive(renewed time.Time) {
+	clock := s.options.Clock
 	for wait := s.options.KeepAlive; s.pause(wait); {
-		sent := time.Now()
+		sent := clock.Now()
 		left := s.options.Silence - sent.Sub(renewed)
 		if left <= 0 {
 			s.cutOff = true
@@ -27,17 +26,17 @@ func (s *session) keepAlive(renewed time.Time) {
 		ctx, cancel := context.WithTimeout(s.ctx, min(left, max(s.options.KeepAlive/2, time.Second)))
 		_, err := s.client.KeepAliveOnce(ctx, s.lease)
 		if lease := s.boardLease.Load(); err == nil && lease != 0 {
-			_, _ = s.client.KeepAliveOnce(ctx, clientv3.LeaseID(lease)) // it has a minute to spare
+			_, _ = s.client.KeepAliveOnce(ctx, clientv3.LeaseID(lease)) // it has a day to spare
 		}
 		cancel()
 		switch {
 		case err == nil:
-			renewed, wait = sent, s.options.KeepAlive-time.Since(sent)
+			renewed, wait = sent, s.options.KeepAlive-clock.Now().Sub(sent)
 		case errors.Is(err, rpctypes.ErrLeaseNotFound):
-			s.fail(errExpired)
+			s.expire()
 			return
 		default:
-			wait = min(retryPause, s.options.Silence-time.Since(renewed))
+			wait = min(retryPause, s.options.Silence-clock.Now().Sub(renewed))
 		}
 	}
 }

@@ -55,6 +55,7 @@ type session struct {
 	records, boards store.Outbox
 	boardLease      atomic.Int64
 	cutOff          bool // set by keepAlive as it ends
+	expired         atomic.Bool
 
 	ctx              context.Context
 	cancel           context.CancelFunc
@@ -86,7 +87,7 @@ func Dial(ctx context.Context, cluster Cluster, options store.Options) (store.St
 	if err != nil {
 		return nil, err
 	}
-	granted := time.Now()
+	granted := options.Clock.Now()
 	if s.lease, err = s.grant(ctx, options.Silence); err != nil {
 		s.client.Close()
 		return nil, explain(err)
@@ -152,7 +153,7 @@ func (s *session) Close(ctx context.Context) {
 	s.writers.Wait()
 	s.cancel()
 	s.readers.Wait()
-	if s.cutOff {
+	if s.cutOff || s.expired.Load() { // the others may only be paused, and need the board
 		return
 	}
 	// What fails here is left to the leases.
