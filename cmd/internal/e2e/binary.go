@@ -16,14 +16,14 @@ const binaryVariable = "E2E_MUSTER"
 
 // Main is a package's TestMain. Under -race it builds muster with the race detector too.
 func Main(m *testing.M) {
-	if Binary() != "" {
+	if os.Getenv(sandboxVariable) != "" { // prepared by the run outside
 		m.Run()
 		return
 	}
 	dir, err := os.MkdirTemp("", "muster-e2e-")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		err = build(dir)
+		err = prepare(dir)
 	}
 	if err != nil {
 		panic(err)
@@ -31,10 +31,19 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-func build(dir string) error {
-	if err := os.Chmod(dir, 0o755); err != nil { // some tests run it as nobody
+func prepare(dir string) error {
+	if err := os.Chmod(dir, 0o755); err != nil { // some tests run as nobody
 		return err
 	}
+	if Binary() == "" {
+		if err := build(dir); err != nil {
+			return err
+		}
+	}
+	return bypassShim(dir)
+}
+
+func build(dir string) error {
 	binary := filepath.Join(dir, "muster")
 	args := []string{"build", "-o", binary}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -97,7 +98,18 @@ func State(pid int) byte {
 	return 0
 }
 
-// Processes maps each living process of the sandbox, but for the test and its shell, to its command line.
+// Alive reports whether any thread of a process has yet to end. A dying process is alive: it loses its command line
+// and its program first, and its main thread may be a zombie while the others still hold its files and locks.
+func Alive(pid int) bool {
+	if state := State(pid); state != 'Z' {
+		return state != 0 && state != 'X'
+	}
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // none if it has just been reaped
+	return len(threads) > 1
+}
+
+// Processes maps each living process of the sandbox, but for the test and its shell, to its command line. That is never
+// empty: a process that has none is shown by its name in brackets.
 func Processes(t testing.TB) map[int]string {
 	t.Helper()
 	needSandbox(t)
@@ -106,9 +118,10 @@ func Processes(t testing.TB) map[int]string {
 	living := make(map[int]string)
 	for _, folder := range folders {
 		pid, _ := strconv.Atoi(filepath.Base(folder))
-		if state := State(pid); pid != 1 && pid != os.Getpid() && state != 0 && state != 'Z' {
-			line, _ := os.ReadFile(folder + "/cmdline") // empty if it has just ended
-			living[pid] = strings.TrimSpace(strings.ReplaceAll(string(line), "\x00", " "))
+		if pid != 1 && pid != os.Getpid() && Alive(pid) {
+			line, _ := os.ReadFile(folder + "/cmdline") // empty in an exec or an exit
+			name, _ := os.ReadFile(folder + "/comm")
+			living[pid] = cmp.Or(strings.TrimSpace(strings.ReplaceAll(string(line), "\x00", " ")), "["+strings.TrimSpace(string(name))+"]")
 		}
 	}
 	return living

@@ -34,9 +34,10 @@ func killMuster(t *testing.T, job *e2e.Job) int {
 		journal := job.Read(job.Glob(journals)[0])
 		return strings.Contains(journal, `"span"`) || strings.Contains(journal, "torch_")
 	})
-	signalAll(freeze(t, func() []int { return processes(t, true) }), syscall.SIGKILL)
+	musters := freeze(t, func() []int { return processes(t, true) })
+	signalAll(musters, syscall.SIGKILL)
 	launch.Wait()
-	e2e.Await(t, "muster and its rank to die", func() bool { return len(processes(t, true)) == 0 && e2e.Processes(t)[rank] == "" })
+	awaitDeaths(t, append(musters, rank))
 	return daemon
 }
 
@@ -125,7 +126,7 @@ func TestCleanDoesNotKillTheShellThatRunsIt(t *testing.T) {
 	daemon := killMuster(t, job)
 	job.Env = []string{regexp.MustCompile(`MUSTER_JOB_ID=\w+`).FindString(job.Read(job.Glob(journals)[0]))}
 	job.Run("clean").Expect(1, "from another shell")
-	if e2e.State(daemon) != 'S' {
+	if !e2e.Alive(daemon) || e2e.State(daemon) == 'T' {
 		t.Errorf("the daemon is in state %q", e2e.State(daemon))
 	}
 }

@@ -21,7 +21,7 @@ func newJob(t *testing.T) *e2e.Job {
 }
 
 func isMuster(pid int) bool {
-	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // empty if it has just ended
+	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // empty once it has begun to exit
 	return program == e2e.Binary()
 }
 
@@ -35,6 +35,12 @@ func signalAll(pids []int, signal syscall.Signal) {
 	for _, pid := range pids {
 		_ = syscall.Kill(pid, signal) // it may have ended by itself
 	}
+}
+
+// awaitDeaths takes PIDs, as a dying process can no longer be told by its program or its command line.
+func awaitDeaths(t *testing.T, pids []int) {
+	t.Helper()
+	e2e.Await(t, fmt.Sprint("the end of ", pids), func() bool { return !slices.ContainsFunc(pids, e2e.Alive) })
 }
 
 // freeze stops the listed processes, and those that they fork meanwhile.

@@ -182,11 +182,12 @@ func (s *soak) strike(victim contestant) string {
 	switch choice := s.dice.IntN(10); {
 	case choice < 2:
 		blow = []string{"every muster process", "every process"}[choice]
-		signalAll(freeze(s.t, func() []int {
+		frozen := freeze(s.t, func() []int {
 			musters, others := s.processes(victim)
 			return slices.Concat(musters, others[:choice*len(others)])
-		}), syscall.SIGKILL)
-		s.awaitNoMuster(victim)
+		})
+		signalAll(frozen, syscall.SIGKILL)
+		awaitDeaths(s.t, frozen)
 		s.muster(victim.group, [][]string{{"clean"}, {"true"}}[int(pick*2)]...).Wait().Expect(0)
 	default:
 		target := all[int(pick*float64(len(all)))]
@@ -198,11 +199,8 @@ func (s *soak) strike(victim contestant) string {
 		time.Sleep(time.Duration(pick * float64(youth)))
 		signalAll([]int{victim.PID}, syscall.SIGTERM)
 	}
-	s.awaitNoMuster(victim)
+	victim.Wait()
+	late, _ := s.processes(victim) // a blow during the start may come before the keeper
+	awaitDeaths(s.t, slices.Concat(musters, late))
 	return blow
-}
-
-func (s *soak) awaitNoMuster(c contestant) {
-	c.Wait()
-	e2e.Await(s.t, "the keeper to end", func() bool { musters, _ := s.processes(c); return len(musters) == 0 })
 }
