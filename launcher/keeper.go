@@ -139,7 +139,7 @@ func (k *keeper) openFolder(store report.Store, err error) (release func()) {
 		err = os.Mkdir(k.scratch, 0o700)
 	}
 	if err == nil && !k.config.NoPythonHook {
-		k.hook, err = pyhook.Install(store.Dir, k.scratch)
+		k.hook, err = pyhook.Install(k.scratch)
 	}
 	if err != nil {
 		k.events.warn(fmt.Sprintf("cannot keep this run's files (%v); the job runs without Python stacks and a record; set XDG_STATE_HOME to a folder with room", err))

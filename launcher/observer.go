@@ -88,7 +88,7 @@ type inspection struct {
 }
 
 // inspect takes the stacks once, and notes the processes that cannot run.
-func (o *observer) inspect() inspection {
+func (o *observer) inspect(maySignal bool) inspection {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	found := inspection{stacks: make(map[int][]diagnose.Dump), blocked: make(map[int][]diagnose.Blocked)}
@@ -102,10 +102,10 @@ func (o *observer) inspect() inspection {
 			found.blocked[local] = append(found.blocked[local], blocked)
 		}
 	}
-	if o.hook == nil {
-		return found
-	}
-	for _, dump := range o.hook.Stacks(members) {
+	for _, dump := range o.hook.Stacks(members, maySignal) {
+		if dump.LocalRank, _ = o.family.rankOf(dump.PID); dump.LocalRank < 0 {
+			continue
+		}
 		p := members[slices.IndexFunc(members, func(p proc.Process) bool { return p.PID == dump.PID })]
 		found.stacks[dump.LocalRank] = append(found.stacks[dump.LocalRank],
 			diagnose.Dump{PID: p.PID, Parent: p.Parent, Command: strings.Join(proc.Command(p.PID), " "), Text: dump.Text})

@@ -157,7 +157,7 @@ func (w *stallWatch) answer() {
 	go func() {
 		var found inspection
 		if inspect {
-			found = w.observer.inspect()
+			found = w.observer.inspect(false)
 		}
 		k.posted <- func() {
 			if w.reported && w.a.ending == nil {

@@ -126,7 +126,7 @@ func (k *keeper) status(stacks bool) jobStatus {
 		}
 	}
 	if stacks {
-		status.Stacks = concludeFrom([][]byte{examine(observer.inspect().addTo(evidence))}, nil).Stacks
+		status.Stacks = concludeFrom([][]byte{examine(observer.inspect(true).addTo(evidence))}, nil).Stacks
 	}
 	return status
 }

@@ -42,7 +42,7 @@ func (a *attempt) tearDown() {
 	k.console.Hurry(true)
 	if !k.family.gone() {
 		if a.ending.stacks {
-			a.stall.inspection, _ = beside(k, a.stall.observer.inspect).await(k, inspectPatience)
+			a.stall.inspection, _ = beside(k, func() inspection { return a.stall.observer.inspect(true) }).await(k, inspectPatience)
 		}
 		k.leaks.LastScan()
 		a.askToEnd()

@@ -4,9 +4,8 @@ package pyhook
 
 import (
 	"embed"
+	"errors"
 	"fmt"
-	"hash/fnv"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,40 +16,49 @@ import (
 //go:embed *.py
 var sources embed.FS
 
-// codePrefix starts the name of the folder with the hook's code. A checksum of the code ends it.
+// codePrefix starts the name of the folder with the hook's code, in every release.
 const codePrefix = "muster-hook-"
 
 // Hook is the hook's code on disk, and the folder that the job's processes write to through it.
 type Hook struct{ code, dir string }
 
-// Install makes sure that the hook's code is in the shared folder, where it serves later runs too, and has the job's
-// processes write into the run's own folder.
-func Install(shared, own string) (*Hook, error) {
-	if strings.Contains(shared, ":") {
-		return nil, fmt.Errorf("%q cannot be on PYTHONPATH, as it has a colon", shared)
-	}
-	files, err := fs.ReadDir(sources, ".")
+// Install puts the hook's code below dir, and has the job's processes write into dir. That folder must be private to
+// the run, and on a file system that does not stall.
+func Install(dir string) (*Hook, error) {
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	sum := fnv.New64a()
-	for _, file := range files {
-		source, _ := sources.ReadFile(file.Name()) // it was just listed
-		sum.Write(source)
+	if strings.Contains(dir, ":") {
+		return nil, fmt.Errorf("%q cannot be on PYTHONPATH, as it has a colon", dir)
 	}
-	h := &Hook{code: filepath.Join(shared, fmt.Sprintf("%s%x", codePrefix, sum.Sum64())), dir: own}
-	if h.installed() {
-		return h, nil
-	}
-	// The folder appears whole or not at all, since other runs may be looking.
-	draft := filepath.Join(own, "hook")
-	if err = os.CopyFS(draft, sources); err == nil {
-		err = os.Rename(draft, h.code)
-	}
-	if err != nil && !h.installed() {
+	h := &Hook{code: filepath.Join(dir, codePrefix+"code"), dir: dir}
+	if err := h.writeCode(); err != nil {
 		return nil, err
 	}
 	return h, nil
+}
+
+// Restore puts the code back if it has been deleted.
+func (h *Hook) Restore() {
+	if !h.installed() {
+		_ = h.writeCode() // until a later call succeeds, a Python starts without the hook
+	}
+}
+
+// writeCode makes the folder appear whole or not at all, since a Python may be starting.
+func (h *Hook) writeCode() error {
+	draft, err := os.MkdirTemp(h.dir, "draft")
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(os.CopyFS(draft, sources), os.RemoveAll(h.code)); err == nil {
+		err = os.Rename(draft, h.code)
+	}
+	if err != nil {
+		_ = os.RemoveAll(draft) // it goes with the run's folder at the latest
+	}
+	return err
 }
 
 func (h *Hook) installed() bool {
@@ -61,11 +69,29 @@ func (h *Hook) installed() bool {
 // Env returns the variables that load the hook in a rank, given the PYTHONPATH that it would have had.
 func (h *Hook) Env(localRank int, pythonPath string) []string {
 	// The hook of a muster around this one would run a second time.
-	entries := slices.DeleteFunc(filepath.SplitList(pythonPath), func(entry string) bool {
-		return strings.HasPrefix(filepath.Base(entry), codePrefix)
-	})
+	entries := slices.DeleteFunc(filepath.SplitList(pythonPath), isCode)
 	return []string{
 		"PYTHONPATH=" + strings.Join(slices.Insert(entries, 0, h.code), ":"),
-		fmt.Sprintf("MUSTER_STACKS=%d:%s", stackSignal, filepath.Join(h.dir, stackPrefix+strconv.Itoa(localRank))),
+		"MUSTER_CHANNEL=" + filepath.Join(h.dir, channelPrefix+strconv.Itoa(localRank)),
 	}
 }
+
+// Uninherit returns an environment without what the hook of an earlier or outer muster left in it.
+func Uninherit(environ []string) []string {
+	kept := make([]string, 0, len(environ))
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		switch {
+		case name == "MUSTER_CHANNEL", name == "MUSTER_STACKS", name == "MUSTER_IMPORTS", strings.HasPrefix(name, "MUSTER_STANDBY"):
+		case name == "PYTHONPATH":
+			if entries := slices.DeleteFunc(strings.Split(value, ":"), isCode); len(entries) > 0 {
+				kept = append(kept, "PYTHONPATH="+strings.Join(entries, ":"))
+			}
+		default:
+			kept = append(kept, variable)
+		}
+	}
+	return kept
+}
+
+func isCode(entry string) bool { return strings.HasPrefix(filepath.Base(entry), codePrefix) }

@@ -1,38 +1,37 @@
-"""Has Python write its stacks to a file of muster's, on a fatal signal and when muster asks."""
+"""Has Python write its stacks to the channel on a fatal signal, and when muster cannot read them from outside."""
 
 import faulthandler
-import fcntl
 import os
+import sys
 
-# Far from the low numbers, which a program that closes every descriptor would soon reuse for its own files.
-_LOWEST_DESCRIPTOR = 100
+from muster_channel import Channel
+
+# A real-time signal well clear of those that C libraries and profilers take from either end.
+_SIGNAL = 47
 
 
-def _create(prefix: str) -> int:
-    return os.open(f"{prefix}.{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+def _signal_is_free() -> bool:
+    """The signal module does not know of faulthandler's handler, so only what the job has set counts."""
+    module = sys.modules.get("_signal")  # absent where a program embeds Python and keeps signals to itself
+    return module is not None and module.getsignal(_SIGNAL) == module.SIG_DFL
 
 
 def install() -> None:
-    number, _, prefix = os.environ["MUSTER_STACKS"].partition(":")
-    created = _create(prefix)
-    try:
-        fd = fcntl.fcntl(created, fcntl.F_DUPFD_CLOEXEC, _LOWEST_DESCRIPTOR)
-    finally:
-        os.close(created)
-    file = os.fstat(fd)
+    channel = Channel(os.environ["MUSTER_CHANNEL"])
+    os.closerange = channel.closerange
+    if not faulthandler.is_enabled():  # else the user has asked for crashes on stderr
+        faulthandler.enable(channel.fd)
+    if _signal_is_free():
+        faulthandler.register(_SIGNAL, channel.fd)
+        channel.send("stacks", signal=_SIGNAL)
 
     def switch_to_own_file() -> None:
-        nonlocal file
         try:
-            if os.path.samestat(file, os.fstat(fd)):
-                own = _create(prefix)
-                os.dup2(own, fd, inheritable=False)
-                os.close(own)
-                file = os.fstat(fd)
-        except OSError:  # a crash of this child then shows in its parent's file
+            if channel.is_open():
+                channel.open()
+                if _signal_is_free():
+                    channel.send("stacks", signal=_SIGNAL)
+        except Exception:  # a crash of this child then shows in its parent's file
             pass
 
-    if not faulthandler.is_enabled():  # else the user has asked for crashes on stderr
-        faulthandler.enable(fd)
-    faulthandler.register(int(number), fd)
     os.register_at_fork(after_in_child=switch_to_own_file)

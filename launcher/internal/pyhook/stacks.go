@@ -1,135 +1,108 @@
 package pyhook
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
+	"sync"
 	"time"
 
 	"muster/launcher/internal/proc"
+	"muster/launcher/internal/pystack"
 )
 
 const (
-	// stackSignal is a real-time signal well clear of those that C libraries and profilers take from either end.
-	stackSignal = syscall.Signal(47)
-	// stackPrefix, the local rank and the PID name the file of one process.
-	stackPrefix = "stack."
-	// A process that is stopped, or stuck in the kernel, does not answer.
-	answerPatience = 2 * time.Second
+	// stacksTimeout bounds all of Stacks. Reading from outside ends sooner, which leaves time for the signal.
+	stacksTimeout, readTimeout = 3 * time.Second, 2 * time.Second
+	// This many processes are read at once. One that takes longer than slowRead is taken to be stuck, and not counted.
+	parallelReads, slowRead = 8, 100 * time.Millisecond
 	// A dump is written a few bytes at a time, and nothing marks its end.
 	answerPause = 25 * time.Millisecond
 	largestDump = 256 << 10
-	// manyStackFiles is the count past which the empty files of dead processes are worth removing.
-	manyStackFiles = 64
 )
 
-// Dump is what Python's faulthandler wrote for one process.
+// Dump is the stacks of one process, as Python's faulthandler prints them. Only a crash has a LocalRank.
 type Dump struct {
 	LocalRank, PID int
 	Text           string
 }
 
-type stackFile struct {
-	localRank, pid int
-	path           string
-}
-
-func (h *Hook) stackFiles() []stackFile {
-	entries, _ := os.ReadDir(h.dir) // without the folder there are no stacks
-	var files []stackFile
-	for _, entry := range entries {
-		file := stackFile{path: filepath.Join(h.dir, entry.Name())}
-		if _, err := fmt.Sscanf(entry.Name(), stackPrefix+"%d.%d", &file.localRank, &file.pid); err == nil {
-			files = append(files, file)
+// Stacks returns the stacks of those processes that run Python, in the order of their PIDs. It reads them from outside,
+// which a process cannot notice and which needs no hook, so h may be nil.
+//
+// With maySignal, a process that cannot be read is sent the hook's signal. That interrupts a native wait and can crash
+// a busy Python, so it is for a job that is about to be ended, or for a user who asks.
+func (h *Hook) Stacks(processes []proc.Process, maySignal bool) []Dump {
+	start := time.Now()
+	var channels []channel
+	if h != nil && maySignal {
+		channels = h.channels()
+	}
+	results, reading := make(chan Dump, len(processes)), make(chan struct{}, parallelReads)
+	for _, p := range processes {
+		go func() {
+			reading <- struct{}{}
+			release := sync.OnceFunc(func() { <-reading })
+			defer time.AfterFunc(slowRead, release).Stop()
+			text, err := pystack.Read(p.PID, start.Add(readTimeout))
+			release()
+			if !p.Alive() { // the PID may be another process's by now
+				text = ""
+			} else if err != nil {
+				text = askBySignal(p, channels, start.Add(stacksTimeout))
+			}
+			results <- Dump{PID: p.PID, Text: text}
+		}()
+	}
+	var dumps []Dump
+	timeout := time.After(time.Until(start.Add(stacksTimeout)))
+	for waiting := len(processes); waiting > 0; waiting-- {
+		select {
+		case dump := <-results:
+			if dump.Text != "" {
+				dumps = append(dumps, dump)
+			}
+		case <-timeout:
+			waiting = 0
 		}
 	}
-	return files
+	slices.SortFunc(dumps, func(a, b Dump) int { return cmp.Compare(a.PID, b.PID) })
+	return dumps
 }
 
-func (f stackFile) size() int64 {
-	info, err := os.Stat(f.path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
-
-func (f stackFile) readFrom(offset int64) string {
-	file, err := os.Open(f.path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.NewSectionReader(file, offset, largestDump)) // part of a stack is still of use
-	return string(text)
-}
-
-// Stacks asks those of the processes that have the hook for their stacks, and waits for them. Writing a stack can crash
-// a busy Python, so it is for a job that stands still, or for a user who asks.
-func (h *Hook) Stacks(processes []proc.Process) []Dump {
-	type question struct {
-		stackFile
-		from, seen int64
-	}
-	var asked []*question
-	for _, file := range h.stackFiles() {
-		i := slices.IndexFunc(processes, func(p proc.Process) bool { return p.PID == file.pid })
-		// Without a handler the signal would be fatal, as after an exec or under python -I.
-		if i < 0 || processes[i].State == 'T' || proc.DispositionOf(file.pid, stackSignal) != proc.Caught {
+// askBySignal returns nothing for a process that cannot be asked safely, or does not answer in time.
+func askBySignal(p proc.Process, channels []channel, deadline time.Time) string {
+	for _, c := range channels {
+		if c.pid != p.PID || p.State == 'T' || p.State == 't' {
 			continue
 		}
-		if size := file.size(); processes[i].Signal(stackSignal) == nil {
-			asked = append(asked, &question{file, size, size})
+		before := c.read()
+		if !answersSignal(p.PID, before) || time.Now().After(deadline) || p.Signal(before.signal) != nil {
+			continue
 		}
-	}
-	var dumps []Dump
-	for deadline := time.Now().Add(answerPatience); len(asked) > 0 && time.Now().Before(deadline); {
-		time.Sleep(answerPause)
-		asked = slices.DeleteFunc(asked, func(q *question) bool {
-			size := q.size()
-			complete := size > q.from && size == q.seen
-			if q.seen = size; complete {
-				dumps = append(dumps, Dump{q.localRank, q.pid, q.readFrom(q.from)})
+		for seen := len(before.text); time.Now().Before(deadline); {
+			time.Sleep(answerPause)
+			text := c.read().text
+			if from := len(before.text); len(text) > from && len(text) == seen {
+				return text[from:min(len(text), from+largestDump)]
 			}
-			return complete
-		})
-	}
-	return dumps
-}
-
-// Crashes returns what processes wrote as they died of a fatal signal.
-func (h *Hook) Crashes() []Dump {
-	const heading = "Fatal Python error"
-	var dumps []Dump
-	for _, file := range h.stackFiles() {
-		if size := file.size(); size > 0 {
-			text := file.readFrom(max(0, size-largestDump))
-			if start := strings.Index(text, heading); start >= 0 {
-				dumps = append(dumps, Dump{file.localRank, file.pid, text[start:]})
-			}
+			seen = len(text)
 		}
 	}
-	return dumps
+	return ""
 }
 
-// Sweep keeps the folder small under a job that forks new data loaders for ever. It leaves crashes.
-func (h *Hook) Sweep() {
-	if files := h.stackFiles(); len(files) > manyStackFiles {
-		removeDead(slices.DeleteFunc(files, func(file stackFile) bool { return file.size() > 0 }))
+// answersSignal reports whether the hook's signal would make a process write to its channel, and do nothing else.
+func answersSignal(pid int, c contents) bool {
+	// The rest of the file is kept for a crash.
+	if c.signal == 0 || c.file.Size() > largestChannel/2 {
+		return false
 	}
-}
-
-// Forget removes all that dead processes wrote, so that the next attempt is not blamed for it.
-func (h *Hook) Forget() { removeDead(h.stackFiles()) }
-
-func removeDead(files []stackFile) {
-	for _, file := range files {
-		if _, alive := proc.Read(file.pid); !alive {
-			_ = os.Remove(file.path) // it goes with the folder at the latest
-		}
-	}
+	// The job may have closed the descriptor, and have a file of its own under that number. An exec closes it too.
+	open, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", pid, c.fd))
+	// Without a handler the signal is fatal. The kernel does not tell whose handler it is, but a job that handles or
+	// blocks all signals has done so with the next one too, which the hook leaves alone.
+	return err == nil && os.SameFile(open, c.file) &&
+		proc.DispositionOf(pid, c.signal) == proc.Caught && proc.DispositionOf(pid, c.signal+1) == proc.Default
 }
