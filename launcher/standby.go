@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -127,17 +128,24 @@ func (k *keeper) callStandby(a *attempt, r *rank) (worker, bool) {
 			changed[name] = value
 		}
 	}
-	go func() {
-		warm, why, err := s.line.Call(entries(changed))
-		switch {
-		case err != nil: // it has died, which the reaper reports as the rank's failure
-		case !warm:
-			cold("restarting cold: " + display.Quote(why))
-		case why != "":
-			cold("restarting only partly warm: " + display.Quote(why))
-		}
-		k.posted <- func() { r.warm = warm }
-	}()
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	warm, why, err := s.line.Call(ctx, entries(changed))
+	if err == nil {
+		err = s.line.Release()
+	}
+	switch {
+	case err != nil:
+		cold("restarting cold: " + err.Error())
+		_ = syscall.Kill(-s.pid, syscall.SIGKILL)
+		s.close()
+		return worker{}, false
+	case !warm:
+		cold("restarting cold: " + display.Quote(why))
+	case why != "":
+		cold("restarting only partly warm: " + display.Quote(why))
+	}
+	r.warm = warm
 	return s.worker, true
 }
 

@@ -9,6 +9,10 @@ import binascii
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def command_line() -> list[str]:
     with open("/proc/self/cmdline", "rb") as line:
@@ -23,6 +27,13 @@ def main_package() -> str | None:
 
 def is_installed(origin: str) -> bool:
     return "/site-packages/" in origin or "/dist-packages/" in origin
+
+
+def spec_of(name: str) -> Any:  # noqa: ANN401
+    try:  # plain attribute access would load a lazy module
+        return object.__getattribute__(sys.modules[name], "__dict__")["__spec__"]
+    except (AttributeError, KeyError):
+        return None
 
 
 def changes_since(start: dict[bytes, bytes]) -> set[str]:
@@ -53,9 +64,7 @@ class Recorder:
 
     def inside_library(self) -> bool:
         """What a library imports for itself, it will import again in the standby."""
-        module = sys.modules.get(self.last)
-        # Plain attribute access would load a lazy module.
-        spec = module and object.__getattribute__(module, "__dict__").get("__spec__")
+        spec = spec_of(self.last)
         if not spec or not is_installed(spec.origin or "") or self.last.partition(".")[0] == self.own:
             return False
         if not self.listed:

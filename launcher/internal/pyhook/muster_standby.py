@@ -2,36 +2,36 @@
 
 A standby has the rank's own command line and waits inside sitecustomize. Python therefore starts the script in the
 ordinary way afterwards, and nothing about __main__, argv or a traceback differs from a cold start.
+
+muster calls it with the variables of the new attempt, reads one line of answer, and releases it with one byte.
 """
 
 from __future__ import annotations
 
 import os
-import select
 import sys
 
+import muster_ahead
+import muster_audit
+import muster_guard
 import muster_imports
+import muster_process
 import muster_reads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
-    from typing import Any, NoReturn
+    from typing import Any, Callable, NoReturn
 
 _LOOK_AGAIN_SECONDS = 0.5
-
-
-class Unsafe(BaseException):
-    """Not an Exception, which a library's optional import would swallow."""
 
 
 class Gate:
     """An import finder that stops the user's own modules from loading."""
 
-    def __init__(self) -> None:
-        self.standard = os.path.dirname(os.__file__) + "/"
+    def __init__(self, give_up: Callable[[str], NoReturn]) -> None:
         self.own = muster_imports.main_package()
-        self.refused = ""
+        self.give_up = give_up
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:  # noqa: ANN401
         if sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":  # only a question whether it exists
@@ -40,11 +40,8 @@ class Gate:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is None:
                 continue
-            origin = spec.origin or ""
-            theirs = not spec.has_location or origin.startswith(self.standard) or muster_imports.is_installed(origin)
-            if not theirs or name == self.own:
-                self.refused = f"a library imports {name}, which is your own code"
-                raise Unsafe(self.refused)
+            if name == self.own or (spec.has_location and not muster_guard.is_code(spec.origin or "")):
+                self.give_up(f"a library imports {name}, which is your own code")
             return spec
         return None
 
@@ -52,91 +49,122 @@ class Gate:
 class Standby:
     def __init__(self, listing: str, launch: dict[bytes, bytes]) -> None:
         self.listing = listing
-        self.launch = launch
-        # muster sends the variables of the new attempt here, and reads one line of answer.
         self.line = int(launch[b"MUSTER_STANDBY_LINE"])
+        self.process = muster_process.Process(launch)
         self.start = dict(os.environb)
-        self.readers: dict[str, str] = {}  # a variable, and the import that read it
-        self.done = 0
+        self.guard = muster_guard.Guard(self.refuse)
+        self.imports: list[muster_ahead.Import] = []
+        self.importing = ""
+        self.limit = sys.maxsize  # how many of the listed imports may be made, and why no more
         self.cut_short = ""
+        self.users: dict[str, str] = {}  # a file, and the first import that used it
 
     def wait(self, state: str) -> dict[bytes, bytes]:
-        """Returns the variables that muster has changed, once the script may run."""
-        if state == "warm":
-            try:
-                while not self.called(0 if self.import_next() else _LOOK_AGAIN_SECONDS):
-                    pass
-            except Unsafe as reason:
-                self.start_over(f"waiting:{reason}", {})
-        changes = {} if state.startswith("called:") else self.receive()
-        for name in map(os.fsdecode, changes):
-            if name in self.readers:
-                self.start_over(f"called:{self.readers[name]} reads {name} when it is imported", changes)
-        os.environb.update(changes)
-        cold = state.partition(":")[2] or (not self.done and self.cut_short)
-        os.write(self.line, os.fsencode(f"cold {cold}\n" if cold else f"warm {self.cut_short}\n"))
+        """Returns the variables that muster has changed, once the script may run.
+
+        The state is "warm" at first. A standby that has started over has "LIMIT:reason" or "called:reason".
+        """
+        kind, _, self.cut_short = state.partition(":")
+        changes = {}
+        if kind != "called":
+            if kind != "warm":
+                self.limit = int(kind)
+            self.import_until_called()
+            changes = self.receive()
+            stale = self.stale(changes)
+            if stale:
+                self.start_over(f"called:{stale}", changes)
+            os.environb.update(changes)
+        ahead = muster_ahead.Ahead(self.imports, self.process)
+        answer = "cold" if self.cut_short and not self.imports else "warm"
+        os.write(self.line, os.fsencode(f"{answer} {self.cut_short}".replace("\n", " ") + "\n"))
+        if not os.read(self.line, 1):  # dismissed
+            os._exit(0)
         os.close(self.line)
+        self.process.launch.update(changes)
+        del self.process.launch[b"MUSTER_STANDBY"], self.process.inherited[self.line]
+        ahead.watch()
         return changes
 
-    def called(self, seconds: float) -> bool:
-        return bool(select.select([self.line], [], [], seconds)[0])
+    def import_until_called(self) -> None:
+        if not self.limit:
+            return
+        self.process.hide_stdin()
+        muster_audit.install()
+        muster_audit.listen(self.guard)
+        pause = 0.0
+        while not muster_process.poll(self.line, pause):
+            pause = 0 if self.import_next() else _LOOK_AGAIN_SECONDS
+        muster_audit.listen()
+        self.process.restore_stdin()
 
     def receive(self) -> dict[bytes, bytes]:
-        message = b"".join(iter(lambda: os.read(self.line, 1 << 16), b""))
-        if not message:  # dismissed
-            os._exit(0)
+        message = b""
+        while not message.endswith(b"\0\0"):
+            message += os.read(self.line, 1 << 16) or os._exit(0)  # dismissed
         return {name: value for name, _, value in (entry.partition(b"=") for entry in message.split(b"\0") if entry)}
 
+    def stale(self, changes: dict[bytes, bytes]) -> str | None:
+        """Why the imports would come out differently now."""
+        for made in self.imports:
+            for name in map(os.fsdecode, changes):
+                if name in made.reads:
+                    return f"{made.name} reads {name} when it is imported"
+        for path, stamp in self.guard.stamps.items():
+            if muster_guard.stamp(path)[: len(stamp)] != stamp:
+                return f"{self.users.get(path, 'a library')} uses {path} when it is imported, and that has changed"
+        return None
+
+    def refuse(self, act: str) -> NoReturn:
+        self.give_up(f"{self.importing} {act} when it is imported")
+
+    def give_up(self, reason: str) -> NoReturn:
+        """Starts over, to make only the imports before this one."""
+        self.start_over(f"{len(self.imports)}:{reason}", {})
+
     def start_over(self, state: str, changes: dict[bytes, bytes]) -> NoReturn:
-        """Becomes a fresh interpreter with the same PID, which imports nothing ahead."""
-        environment = {**self.launch, **changes, b"MUSTER_STANDBY": os.fsencode(state)}
-        os.execve(sys.executable, muster_imports.command_line(), environment)
+        muster_audit.listen()
+        self.process.start_over({**changes, b"MUSTER_STANDBY": os.fsencode(state)})
 
     def import_next(self) -> bool:
-        if self.cut_short:
+        done = len(self.imports)
+        if done >= self.limit:
             return False
         with open(self.listing, "rb") as listing:
             lines = listing.read().split(b"\n")[:-1]
-        if len(lines) <= self.done:
+        if len(lines) <= done:
             return False
-        name, origin, *changes = os.fsdecode(lines[self.done]).split("\t")
+        name, origin, *changes = os.fsdecode(lines[done]).split("\t")
         differing = muster_imports.changes_since(self.start).symmetric_difference(changes)
         if differing and name not in sys.modules:
+            self.limit = done
             self.cut_short = f"the script sets {min(differing).partition('=')[0]} before it imports {name}"
             return False
-        self.import_guarded(name)
-        self.done += 1
+        self.importing, modules, variables = name, set(sys.modules), dict(os.environb)
+        reads = muster_reads.variables_read_by(self.import_guarded)
+        act = self.process.unsafe_act()
+        if act:
+            self.refuse(act)
         if getattr(sys.modules.get(name), "__file__", origin) != origin:
-            raise Unsafe(f"the script finds {name} in another place than Python does by itself")
-        if holds_gpu():
-            raise Unsafe(f"importing {name} opens the GPU")
+            self.give_up(f"the script finds {name} in another place than Python does by itself")
+        self.imports.append(
+            muster_ahead.Import(name, set(sys.modules) - modules, variables, reads, self.guard.used_ctypes)
+        )
+        self.guard.end_import()
+        self.users = {**dict.fromkeys(self.guard.stamps, name), **self.users}
         return True
 
-    def import_guarded(self, name: str) -> None:
-        gate = Gate()
+    def import_guarded(self) -> None:
+        gate = Gate(self.give_up)
         script_folder = os.getcwd() if sys.argv[0] == "-m" else os.path.dirname(os.path.realpath(sys.argv[0]))
         first_on_path = "" if sys.argv[0] == "-c" else script_folder
         sys.path.insert(0, first_on_path)  # as Python will, later
         sys.meta_path.insert(0, gate)
         try:
-            for variable in muster_reads.variables_read_by(lambda: try_import(name)):
-                self.readers.setdefault(variable, name)
-        except (Exception, SystemExit) as error:
-            raise Unsafe(f"{name} raises {type(error).__name__} when it is imported before the script") from error
-        finally:
-            sys.meta_path.remove(gate)
-            sys.path.remove(first_on_path)
-        if gate.refused:  # a bare except may have swallowed it
-            raise Unsafe(gate.refused)
-
-
-def try_import(name: str) -> None:
-    try:
-        __import__(name)
-    except ImportError:  # the script will meet it too, and may be ready for it
-        pass
-
-
-def holds_gpu() -> bool:
-    opened = (os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
-    return any(path.startswith(("/dev/nvidia", "/dev/kfd", "/dev/dxg")) for path in opened)
+            __import__(self.importing)
+        except ImportError:  # the script will meet it too, and may be ready for it
+            pass
+        except BaseException as error:
+            self.refuse(self.process.unsafe_act() or f"raises {type(error).__name__} in a standby")
+        sys.meta_path.remove(gate)
+        sys.path.remove(first_on_path)

@@ -1,9 +1,10 @@
 package pyhook
 
 import (
-	"errors"
+	"bufio"
+	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,9 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// answerDeadline allows for a standby that is called in the middle of a slow import.
-const answerDeadline = 10 * time.Minute
 
 func (h *Hook) importsFile(localRank int) string {
 	return filepath.Join(h.dir, fmt.Sprintf("imports.%d", localRank))
@@ -61,33 +59,39 @@ func (l *Line) ChildEnd() (fd int, variables []string) {
 	return fd, []string{"MUSTER_STANDBY=warm", fmt.Sprintf("MUSTER_STANDBY_LINE=%d", fd)}
 }
 
-// Close hangs up.
+// Close hangs up. A standby that has not been released exits without running its script.
 func (l *Line) Close() {
 	_ = l.ours.Close()
 	_ = l.theirs.Close()
 }
 
-// Call lets the standby run its script with the given variables changed, and waits for its answer: whether it starts
-// warm, and if it could not import everything, why.
-func (l *Line) Call(variables []string) (warm bool, why string, err error) {
+// Call sends the variables that have changed, and waits until ctx ends for the standby's answer: whether it would start
+// warm, and if it could not import everything, why. The standby runs none of its script before Release. After an error
+// it may be stuck, so the caller must kill it.
+func (l *Line) Call(ctx context.Context, variables []string) (warm bool, why string, err error) {
+	_ = l.theirs.Close() // or the read below would not see the standby die
+	defer context.AfterFunc(ctx, func() { _ = l.ours.SetDeadline(time.Now()) })()
+	var answer string
+	if _, err = l.ours.WriteString(strings.Join(variables, "\x00") + "\x00\x00"); err == nil {
+		answer, err = bufio.NewReader(l.ours).ReadString('\n')
+	}
+	if err != nil {
+		return false, "", fmt.Errorf("the standby did not answer: %w", cmp.Or(ctx.Err(), err))
+	}
+	state, why, _ := strings.Cut(strings.TrimSpace(answer), " ")
+	return state == "warm", why, nil
+}
+
+// Release lets a standby that has answered run its script, and closes the line. It never blocks, as the standby has read
+// all that was sent before.
+func (l *Line) Release() error {
 	defer l.Close()
 	raw, err := l.ours.SyscallConn()
 	if err != nil {
-		return false, "", err
+		return err
 	}
-	err = errors.Join(l.theirs.Close(), l.ours.SetDeadline(time.Now().Add(answerDeadline)))
-	if err == nil {
-		_, err = l.ours.WriteString(strings.Join(variables, "\x00") + "\x00") // never empty, which is a dismissal
-	}
-	if err == nil {
-		err = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) }) // the read below tells
-	}
-	if err != nil {
-		return false, "", err
-	}
-	// A process that an import started may hold the other end, so the answer ends at its newline.
-	answer := make([]byte, 4096)
-	n, err := io.ReadAtLeast(l.ours, answer, 1)
-	state, why, _ := strings.Cut(strings.TrimSpace(string(answer[:n])), " ")
-	return state == "warm", why, err
+	// Control ignores the deadline, which Call's context may have set just after the answer came.
+	var sent error
+	err = raw.Control(func(fd uintptr) { sent = unix.Send(int(fd), []byte{'\n'}, unix.MSG_NOSIGNAL) })
+	return cmp.Or(err, sent)
 }
