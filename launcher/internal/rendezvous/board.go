@@ -20,6 +20,9 @@ type board struct {
 	Restarts int `json:"restarts,omitempty"`
 	// Roll counts the roll calls.
 	Roll int `json:"roll,omitempty"`
+	// Programs is empty for a job with an id. Strangers are the members that must leave for running another.
+	Programs  programs `json:"programs,omitempty"`
+	Strangers []string `json:"strangers,omitempty"`
 	attempt
 	// Waiting says for whom, between rounds.
 	Waiting string `json:"waiting,omitempty"`
@@ -33,6 +36,7 @@ type attempt struct {
 	MasterAddr string `json:"addr,omitempty"`
 	MasterPort int    `json:"port,omitempty"`
 	Backoffs   int    `json:"backoffs,omitempty"`
+	Warning    string `json:"warning,omitempty"`
 
 	Began    Alarm    `json:"began,omitzero"`
 	Stop     Alarm    `json:"stop,omitzero"`
@@ -53,6 +57,9 @@ type decision struct {
 }
 
 func (b *board) running() bool { return b.Round > 0 && b.Ruling == nil && b.End == nil }
+
+// runsWithout says whether the job is not over, and the node plainly of another.
+func (b *board) runsWithout(node identity) bool { return b.End == nil && b.Programs.exclude(node) }
 
 // seat is a member's place in the last round, and what has become of it.
 type seat struct {
@@ -90,6 +97,7 @@ func decodeBoard(data []byte) (board, roster, error) {
 		return board{}, nil, errMalformed
 	}
 	b.Shape.Backend, b.Waiting = backend(peerText(string(b.Shape.Backend), maxName)), peerText(b.Waiting, maxMessage)
+	b.Warning = peerText(b.Warning, maxMessage)
 	b.Began.tidy()
 	b.Stop.tidy()
 	if b.End != nil {

@@ -23,6 +23,8 @@ type leader struct {
 	conclude func(findings [][]byte, lost []Departure) ([]byte, bool)
 	// place names the address and port of rank 0's store, as a round forms. The leader is always node 0 of it.
 	place func(oneHost bool) (string, int, *Ended)
+	// turnedAway tells the user of a launcher that may not join.
+	turnedAway func(why string)
 
 	board board
 	seats []seat
@@ -60,7 +62,8 @@ func (l *leader) inherit(data []byte) *Ended {
 		!resumed && !slices.ContainsFunc(seats, func(s seat) bool { return l.peers[s.Member] != nil }) {
 		return nil // there was no job, or only an earlier one with the same id
 	}
-	if last.Shape != l.config.shape {
+	stranger := last.runsWithout(l.config.identity)
+	if last.Shape != l.config.shape && !stranger {
 		return latecomerDisagrees(l.config.shape, last.Shape)
 	}
 	l.board, l.seats = last, seats
@@ -69,6 +72,9 @@ func (l *leader) inherit(data []byte) *Ended {
 			l.peers[s.Member] = &peer{id: s.Member, gone: "it went while the job had no leader", mayReturn: s.Lost == "", missed: s.Lost == "" && l.resumes != ""}
 		}
 		l.peers[s.Member].seated = true
+	}
+	if stranger {
+		l.callRoll(0)
 	}
 	return nil
 }
@@ -121,7 +127,9 @@ func (l *leader) absorb(records []store.Record) {
 // step returns the new board, or nil if it is unchanged.
 func (l *leader) step(now time.Time) []byte {
 	l.now, l.wake = now, time.Time{}
-	if !l.awaitsRoll() {
+	if l.board.runsWithout(l.config.identity) {
+		l.probeOtherJob()
+	} else if !l.awaitsRoll() {
 		l.advance()
 	}
 	if !l.dirty {
@@ -140,6 +148,9 @@ func (l *leader) advance() {
 	}
 	if !l.board.running() && l.board.End == nil {
 		l.meet()
+	}
+	if l.board.End == nil {
+		l.listStrangers()
 	}
 	maps.DeleteFunc(l.peers, func(_ string, p *peer) bool { return p.gone != "" && !p.seated })
 }
@@ -193,7 +204,7 @@ func (l *leader) hosts(p *peer) bool { return p.id == l.self && l.config.Backend
 
 // available says whether the peer could take part in a next round.
 func (l *leader) available(p *peer) bool {
-	return p.gone == "" && p.Signal == 0 && p.Refusal == "" && p.Shape == l.config.shape
+	return p.gone == "" && p.Signal == 0 && p.Refusal == "" && p.Shape == l.config.shape && !l.isStranger(p)
 }
 
 // inOrder lists the peers as they would be seated: the leader, the last round's nodes, and then by arrival.

@@ -146,7 +146,7 @@ func (l *leader) choose() []*peer {
 
 func (l *leader) form() {
 	chosen := l.choose()
-	next := attempt{Nodes: len(chosen)}
+	next := attempt{Nodes: len(chosen), Warning: commandWarning(chosen)}
 	var ended *Ended
 	oneHost := !slices.ContainsFunc(chosen, func(p *peer) bool { return p.Host != chosen[0].Host })
 	if next.MasterAddr, next.MasterPort, ended = l.place(oneHost); ended != nil {
@@ -159,7 +159,7 @@ func (l *leader) form() {
 	l.seats = make([]seat, len(chosen))
 	roles := map[string]int{}
 	for i, p := range chosen {
-		p.seated = true
+		p.seated, l.board.Programs = true, l.board.Programs.with(p.Identity)
 		node := Node{Rank: i, Host: p.Host, FirstRank: next.WorldSize, Workers: p.Offer.Workers}
 		l.seats[i] = seat{Member: p.id, Node: node, RoleFirstRank: roles[p.Role]}
 		next.WorldSize += node.Workers

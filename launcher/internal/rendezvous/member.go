@@ -43,7 +43,10 @@ func newMember(config Config, hooks Hooks) *member {
 	m := &member{
 		config: config, hooks: hooks, id: rand.Text()[:12], events: make(mailbox, mailboxSize),
 		closing: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}),
-		record: record{Serial: 1, Shape: config.shape, Host: cmp.Or(host, "an unnamed host"), Role: config.Role, Rank: config.nodeRank},
+		record: record{
+			Serial: 1, Shape: config.shape, Host: cmp.Or(host, "an unnamed host"), Role: config.Role, Rank: config.nodeRank,
+			Identity: config.identity,
+		},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	m.abandon, m.clock = cancel, awake.Start(ctx)

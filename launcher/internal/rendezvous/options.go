@@ -68,6 +68,7 @@ type Config struct {
 	masterPort int      // 0 for a free one
 	localAddr  string
 	secret     []byte
+	identity   identity
 	grace      time.Duration
 	conf       conf
 }
@@ -96,6 +97,9 @@ func Resolve(options Options, getenv func(string) string) (config Config, notice
 	if r.config.MaxNodes > 1 {
 		if r.config.secret, err = readSecret(options.SecretFile, getenv); err != nil {
 			return Config{}, nil, err
+		}
+		if r.ID == "" {
+			r.config.identity = identify(r.config.Role, r.Command, r.config.secret)
 		}
 	} else {
 		r.unused("in a job of one node", "--rdzv-secret-file", r.SecretFile)

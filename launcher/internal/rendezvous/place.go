@@ -85,7 +85,7 @@ func (r *resolver) placeDynamic() error {
 	}
 	r.unused(when+"; --local-addr sets the address that a node gives out", "--master-addr", r.MasterAddr)
 	if r.config.Backend == etcd && r.ID == "" {
-		r.noticef("without --rdzv-id, this node joins any other job on this etcd that has none")
+		r.noticef("without --rdzv-id, this node may join any other job on this etcd that has none")
 	}
 	for _, endpoint := range endpoints {
 		host, port, err := parseEndpoint(endpoint, defaultPort)

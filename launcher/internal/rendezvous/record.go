@@ -22,6 +22,8 @@ type record struct {
 	Host   string `json:"host"`
 	Role   string `json:"role"`
 	Rank   int    `json:"rank,omitempty"` // static only
+
+	Identity identity `json:"identity,omitzero"`
 	// Roll is that of the last board that the node has read.
 	Roll int `json:"roll,omitempty"`
 
@@ -55,7 +57,8 @@ func decodeRecord(data []byte) (record, error) {
 		return record{}, err
 	}
 	if r.Offer != nil && (r.Offer.Workers < 1 || r.Offer.Workers > maxWorkers) ||
-		r.Rank < 0 || r.Rank >= r.Shape.MaxNodes || r.Signal < 0 || r.Signal > maxSignal || len(r.Account.Findings) > MaxFindings {
+		r.Rank < 0 || r.Rank >= r.Shape.MaxNodes || r.Signal < 0 || r.Signal > maxSignal || len(r.Account.Findings) > MaxFindings ||
+		max(len(r.Identity.Role), len(r.Identity.Program)) > 2*digestSize {
 		return record{}, errMalformed
 	}
 	r.Host, r.Refusal = peerText(r.Host, maxHostName), peerText(r.Refusal, maxMessage)

@@ -59,7 +59,7 @@ func (s *simulation) add(id string) *simulated {
 }
 
 func (s *simulation) newLeader(m *member) *leader {
-	return &leader{config: s.config, self: m.id, conclude: conclude, peers: map[string]*peer{}, place: func(bool) (string, int, *Ended) {
+	return &leader{config: m.config, self: m.id, conclude: conclude, turnedAway: func(string) {}, peers: map[string]*peer{}, place: func(bool) (string, int, *Ended) {
 		s.ports++
 		return loopback, s.ports, nil
 	}}

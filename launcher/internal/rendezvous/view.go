@@ -3,6 +3,7 @@ package rendezvous
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 const givenUp = "the other nodes gave it up"
@@ -45,14 +46,17 @@ func (m *member) follow(b board, seats roster) bool {
 		m.lose(Departure{m.seat.Node, givenUp})
 		return true
 	}
-	if b.End != nil && b.Round > 0 && !m.following && b.Life != m.life {
-		return false
-	}
-	m.following, m.begun, m.life = true, b.Round > 0, b.Life
 	if m.record.Roll != b.Roll {
 		m.record.Roll = b.Roll
 		m.post()
 	}
+	if b.Programs.exclude(m.config.identity) {
+		return m.followOtherJob(b)
+	}
+	if b.End != nil && b.Round > 0 && !m.following && b.Life != m.life {
+		return false
+	}
+	m.following, m.begun, m.life = true, b.Round > 0, b.Life
 	own, seated := seats.find(m.id)
 	if seated && m.ended == nil && own.Lost == "" && b.running() && b.Round > m.record.Round && m.record.Offer != nil {
 		m.begin(b, own)
@@ -90,6 +94,14 @@ func (m *member) follow(b board, seats roster) bool {
 	return true
 }
 
+// followOtherJob waits to be turned away, or for the other job to end.
+func (m *member) followOtherJob(b board) bool {
+	if slices.Contains(b.Strangers, m.id) {
+		m.finish(anotherJob(m.config.endpoints))
+	}
+	return b.End == nil || m.ended != nil
+}
+
 func (m *member) tell(line string) {
 	if line != m.waiting && line != "" {
 		m.hooks.Notify(line)
@@ -99,6 +111,9 @@ func (m *member) tell(line string) {
 
 func (m *member) begin(b board, own seat) {
 	m.record.Round, m.record.Offer, m.record.Account = b.Round, nil, account{}
+	if b.Warning != "" && b.Warning != m.heard.Warning {
+		m.hooks.Notify(b.Warning)
+	}
 	m.seat, m.heard, m.ruling = own, attempt{}, nil
 	m.round = Round{
 		Attempt: b.Round - 1, Restarts: b.Restarts, Node: own.Rank, Nodes: b.Nodes,

@@ -142,7 +142,10 @@ func (v *visit) take() (done, again bool) {
 }
 
 func (v *visit) takeOver(changes store.Changes) *Ended {
-	v.leader = &leader{config: v.config, self: v.id, conclude: v.hooks.Conclude, place: v.place, peers: map[string]*peer{}}
+	v.leader = &leader{
+		config: v.config, self: v.id, peers: map[string]*peer{},
+		conclude: v.hooks.Conclude, place: v.place, turnedAway: v.finder.options.TurnedAway,
+	}
 	if v.pauses.recent > 0 {
 		v.leader.resumes = v.life
 	}
