@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"muster/launcher/internal/rendezvous/store"
 )
 
 // words splits at spaces, but for the part after a colon, which is one word.
@@ -98,6 +100,24 @@ func TestAStrangerThatIsElectedLeavesTheJobAsItWas(t *testing.T) {
 	s.deliver(b)
 	if s.turn(stranger); stranger.ended == nil || stranger.ended.Reason != Disagreed || s.leader.board.Began.Kind != "" {
 		t.Errorf("it ended with %v, and the board is %s", stranger.ended, s.board)
+	}
+}
+
+func TestANodeOfTheFirstReleaseJoinsARunningJob(t *testing.T) {
+	if store.Protocol != 1 {
+		t.Fatal("it would be turned away at the handshake")
+	}
+	s := newSimulation(t, shape{c10d, 1, 2, 0})
+	s.config.conf.lastCall = 0
+	a := s.add("a")
+	a.config.identity = identify("default", words("a.py"), nil)
+	a.record.Identity = a.config.identity
+	s.turn(a)
+	s.tellLeader(a, store.Record{Member: "old", Data: []byte(
+		`{"serial":3,"shape":{"backend":"c10d","min":1,"max":2,"restarts":0},"host":"old","role":"default","offer":{"Workers":1,"Backoffs":0}}`)})
+	s.turn(a, a)
+	if a.round.Nodes != 2 || s.leader.board.Warning != "" {
+		t.Errorf("the board is %s", s.board)
 	}
 }
 

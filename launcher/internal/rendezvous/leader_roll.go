@@ -26,7 +26,9 @@ func (l *leader) awaitsRoll() bool {
 	for _, p := range l.peers {
 		// etcd ends the lease of a paused member, which then takes a new one.
 		returning := p.missed && p.seated && l.config.Backend == etcd && l.roll.pause > 0
-		if (returning || p.gone == "" && p.Roll != l.board.Roll) && !l.after(&l.roll.began, l.config.conf.silence) {
+		// An older muster never answers. It is waited for only if it may have hung up, which would show by then.
+		awaited := p.gone == "" && p.Roll != l.board.Roll && (p.AnswersRoll || l.config.conf.outlastsKeepAlive(l.roll.pause))
+		if (returning || awaited) && !l.after(&l.roll.began, l.config.conf.silence) {
 			return true
 		}
 	}

@@ -19,6 +19,7 @@ func TestALeaderDecidesNothingUntilTheRollIsAnswered(t *testing.T) {
 	}
 	isStopped := func(s *simulation, b *simulated) { b.Stop(syscall.SIGTERM); s.deliver(b) }
 	isKilled := func(s *simulation, b *simulated) { b.record.Signal = syscall.SIGKILL; b.post(); s.deliver(b) }
+	isOlder := func(s *simulation, b *simulated) { b.say(func(r *record) { r.AnswersRoll = false }); s.deliver(b) }
 	timeIsUp := func(s *simulation, _ *simulated) { s.now = s.now.Add(s.config.conf.silence) }
 	for name, c := range map[string]struct {
 		backend backend
@@ -35,6 +36,9 @@ func TestALeaderDecidesNothingUntilTheRollIsAnswered(t *testing.T) {
 		"a hang-up after a stop":         {c10d, long, []move{isStopped, hangsUp}, "rules"},
 		"a hang-up after a kill":         {c10d, long, []move{isKilled, hangsUp}, "rules"},
 		"a node that stays paused":       {c10d, long, []move{isSilent}, "rules"},
+		"an older muster":                {c10d, long, []move{isOlder}, "waits"},
+		"an older muster, a short pause": {c10d, short, []move{isOlder}, "rules"},
+		"an older muster that hangs up":  {c10d, long, []move{isOlder, hangsUp}, "was given up"},
 		"an expired lease":               {etcd, long, []move{hangsUp}, "waits"},
 		"an expired lease and a new one": {etcd, long, []move{hangsUp, answers}, "rules"},
 		"an expired lease and no other":  {etcd, long, []move{hangsUp, timeIsUp}, "rules"},

@@ -24,8 +24,9 @@ type record struct {
 	Rank   int    `json:"rank,omitempty"` // static only
 
 	Identity identity `json:"identity,omitzero"`
-	// Roll is that of the last board that the node has read.
-	Roll int `json:"roll,omitempty"`
+	// Roll is that of the last board that the node has read. An older muster sets neither it nor AnswersRoll.
+	Roll        int  `json:"roll,omitempty"`
+	AnswersRoll bool `json:"answers,omitempty"`
 
 	// Offer is set while the node waits in Meet.
 	Offer   *Offer         `json:"offer,omitempty"`

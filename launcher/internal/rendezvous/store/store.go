@@ -14,8 +14,9 @@ import (
 	"muster/launcher/internal/rendezvous/awake"
 )
 
-// Protocol numbers the format of everything that passes between launchers, records and boards included.
-const Protocol = 2
+// Protocol numbers the format of everything that passes between launchers, records and boards included. Launchers
+// with different numbers cannot meet, so a field that an older one may ignore keeps the number.
+const Protocol = 1
 
 // The limits on a value's size. A board has to fit etcd's default limit on a request, 1.5 MiB.
 const (
