@@ -89,6 +89,24 @@ func TestNodesEndAlikeAfterNode0WasGivenUp(t *testing.T) {
 	}
 }
 
+// Unlike a bare exit status, a crash is not taken for an effect of the loss, so only one node has it as the cause.
+func TestNodesEndAlikeAfterACrashWhileNode0WasFrozen(t *testing.T) {
+	t.Parallel()
+	for rank := range 2 {
+		t.Run(fmt.Sprint(rank), func(t *testing.T) {
+			onBackends(t, "static c10d etcd", func(t *testing.T, job *backendJob) {
+				nodes := job.startAll(2, args("--nnodes 2", obedient...))
+				worker := job.AwaitPID(fmt.Sprint("up.", rank))
+				thaw := freeze(t, nodes[0], true)
+				e2e.Check(t, syscall.Kill(worker, syscall.SIGSEGV))
+				other := nodes[1].Wait()
+				thaw()
+				nodes[0].Wait().Expect(other.Status)
+			})
+		})
+	}
+}
+
 func TestNodesEndAlikeWhenNode0FreezesAfterTheOtherHasFinished(t *testing.T) {
 	onBackends(t, "static c10d etcd", func(t *testing.T, job *backendJob) {
 		nodes := job.startAll(2, args("--nnodes 2", obedient...))
