@@ -6,6 +6,8 @@ const (
 	// timelinePoints bounds a timeline. When it is full, the span of a point doubles.
 	timelinePoints = 240
 	firstSpan      = 0.25
+	// fullShare allows for the request that failed, which was never counted.
+	fullShare = 0.95
 )
 
 // gauge gathers a Usage in bounded memory.
@@ -13,6 +15,9 @@ type gauge struct {
 	usage Usage
 	// span is the seconds that one point stands for.
 	span float64
+	// seconds is the time of the last measurement, and full whether the pool was full then.
+	seconds float64
+	full    bool
 }
 
 // add takes in a measurement and reports whether it is the highest so far.
@@ -23,8 +28,10 @@ func (g *gauge) add(seconds float64, total, used int64) (peak bool) {
 	if peak = used >= orZero(u.PeakUsedBytes); peak {
 		u.PeakUsedBytes = &used
 	}
+	seconds = milliseconds(seconds)
+	g.noteFull(seconds, total > 0 && float64(used) >= fullShare*float64(total))
 	g.span = max(g.span, firstSpan)
-	u.Timeline = g.merge(u.Timeline, Point{Seconds: float64(int64(seconds*1000)) / 1000, Bytes: used})
+	u.Timeline = g.merge(u.Timeline, Point{Seconds: seconds, Bytes: used})
 	for len(u.Timeline) > timelinePoints {
 		g.span *= 2
 		points := u.Timeline
@@ -34,6 +41,17 @@ func (g *gauge) add(seconds float64, total, used int64) (peak bool) {
 		}
 	}
 	return peak
+}
+
+// noteFull keeps exact times, which a long run's timeline is too coarse for.
+func (g *gauge) noteFull(seconds float64, full bool) {
+	switch u := &g.usage; {
+	case full && g.full:
+		u.Full[len(u.Full)-1].ToSeconds = seconds
+	case full:
+		u.Full = appendLatest(u.Full, Span{g.seconds, seconds})
+	}
+	g.seconds, g.full = seconds, full
 }
 
 func (g *gauge) merge(points []Point, next Point) []Point {
@@ -65,6 +83,6 @@ func (g *gauge) level() Level {
 
 func (g *gauge) read() Usage {
 	usage := g.usage
-	usage.Timeline = slices.Clone(usage.Timeline)
+	usage.Timeline, usage.Full = slices.Clone(usage.Timeline), slices.Clone(usage.Full)
 	return usage
 }

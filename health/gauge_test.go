@@ -27,6 +27,20 @@ func TestAMonthFitsInATimelineThatKeepsItsPeak(t *testing.T) {
 	wantEqual(t, "end", timeline[len(timeline)-1].Seconds, month)
 }
 
+func TestTheTimesOfAFullPoolStayExactInALongRun(t *testing.T) {
+	var g gauge
+	for second := range 100_000 {
+		used := int64(94)
+		if at := second % 1000; at == 500 || at == 501 {
+			used = 95
+		}
+		g.add(float64(second), 100, used)
+	}
+	full := g.read().Full
+	wantEqual(t, "spans", len(full), maxSpans)
+	wantEqual(t, "the last", full[len(full)-1], Span{99_499, 99_501})
+}
+
 func TestATimelineIsOrderedAndBounded(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var g gauge

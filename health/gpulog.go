@@ -60,6 +60,11 @@ func (g *gpuLog) add(seconds float64, c card, owners *owners, beforeJob bool) {
 	}
 	if g.shares != nil {
 		r.JobPeakBytes = new(max(orZero(r.JobPeakBytes), g.shares.JobBytes))
+		if 2*g.shares.NeighbourBytes >= orZero(r.AtPeak).NeighbourBytes {
+			r.NeighboursLeftSeconds = 0
+		} else if r.NeighboursLeftSeconds == 0 {
+			r.NeighboursLeftSeconds = milliseconds(seconds)
+		}
 	}
 	for rank, bytes := range g.rankBytes {
 		g.rankPeaks[rank] = max(g.rankPeaks[rank], bytes)
@@ -74,8 +79,14 @@ func (g *gpuLog) add(seconds float64, c card, owners *owners, beforeJob bool) {
 		r.ThrottledSeconds += seconds - g.seconds
 	}
 	countErrors(&r.CorrectedECC, &g.corrected, c.CorrectedECC)
+	known := orZero(r.UncorrectedECC)
 	countErrors(&r.UncorrectedECC, &g.uncorrected, c.UncorrectedECC)
-	r.Lost = r.Lost || c.Lost
+	if orZero(r.UncorrectedECC) > known {
+		r.UncorrectedECCSeconds = milliseconds(seconds)
+	}
+	if c.Lost {
+		r.Lost, r.LostSeconds = true, milliseconds(seconds)
+	}
 	if g.stalls++; !c.Stalled {
 		g.stalls = 0
 	}
@@ -106,7 +117,7 @@ func throttling(reasons uint64) (names []string) {
 	return names
 }
 
-func (g *gpuLog) addXid(event driver.Event) {
+func (g *gpuLog) addXid(seconds float64, event driver.Event) {
 	slice := g.now.Slice
 	if event.Index != g.now.Index || slice != nil && event.GPUInstance >= 0 && event.GPUInstance != slice.GPUInstance {
 		return
@@ -114,9 +125,10 @@ func (g *gpuLog) addXid(event driver.Event) {
 	xids := g.record.Xids
 	if at := slices.IndexFunc(xids, func(x Xid) bool { return x.Code == event.Xid }); at >= 0 {
 		xids[at].Count++
+		xids[at].LastSeconds = seconds
 	} else if len(xids) < maxXidCodes {
 		class, meaning := describeXid(event.Xid)
-		g.record.Xids = append(g.record.Xids, Xid{Code: event.Xid, Class: class, Meaning: meaning, Time: event.Time, Count: 1})
+		g.record.Xids = append(g.record.Xids, Xid{Code: event.Xid, Class: class, Meaning: meaning, Time: event.Time, Count: 1, LastSeconds: seconds})
 	}
 }
 

@@ -5,7 +5,7 @@ import "time"
 // Record is what one attempt measured. Throughout, a nil figure is unknown,
 // which is not the same as zero; it is null in JSON.
 type Record struct {
-	// Start is when the watch began. Timelines count from it.
+	// Start is when the watch began. Timelines and all other seconds count from it.
 	Start time.Time `json:"start"`
 	Place Place     `json:"place"`
 	// Driver is the NVIDIA driver's version, and DriverProblem says why GPUs
@@ -30,6 +30,15 @@ type Usage struct {
 	LastUsedBytes  *int64 `json:"last_used_bytes"`
 	// Timeline has at most a few hundred points however long the run was.
 	Timeline []Point `json:"timeline,omitempty"`
+	// Full lists the latest times in which 95% was in use, each from the
+	// sample before the first that showed it.
+	Full []Span `json:"full,omitempty"`
+}
+
+// Span is a stretch of an attempt.
+type Span struct {
+	FromSeconds float64 `json:"from_seconds"`
+	ToSeconds   float64 `json:"to_seconds"`
 }
 
 // Point is the highest value in a span of time, and when it was measured.
@@ -51,6 +60,15 @@ type OOMKills struct {
 	Cgroup *int64 `json:"cgroup"`
 	// Machine counts kills anywhere on the machine, so it is only a hint.
 	Machine *int64 `json:"machine"`
+	// Latest says when Cgroup rose or, where that is unknown, when Machine did.
+	Latest []KillSpan `json:"latest,omitempty"`
+}
+
+// KillSpan is a rise of a count of OOM kills. It runs from the last sample
+// before the rise until the job's killed processes, if any, had ended.
+type KillSpan struct {
+	Span
+	Count int64 `json:"count"`
 }
 
 // GPURecord is what happened on one GPU or MIG instance.
@@ -64,6 +82,9 @@ type GPURecord struct {
 	// the driver gives no figures for processes.
 	AtStart *Shares `json:"at_start"`
 	AtPeak  *Shares `json:"at_peak"`
+	// NeighboursLeftSeconds is since when the neighbours have held less than
+	// half of what they did in AtPeak, or zero if they hold more.
+	NeighboursLeftSeconds float64 `json:"neighbours_left_seconds,omitempty"`
 	// JobPeakBytes is the most that the job's processes were seen to hold together.
 	JobPeakBytes *int64 `json:"job_peak_bytes"`
 	// LocalRanks were given this GPU. RankPeaks lists those seen on it, which
@@ -80,8 +101,12 @@ type GPURecord struct {
 	// The ECC errors that were counted during the attempt.
 	CorrectedECC   *int64 `json:"corrected_ecc"`
 	UncorrectedECC *int64 `json:"uncorrected_ecc"`
-	// Lost is whether the GPU stopped answering the driver.
-	Lost bool `json:"lost"`
+	// UncorrectedECCSeconds is when that count was last seen to rise.
+	UncorrectedECCSeconds float64 `json:"uncorrected_ecc_seconds,omitempty"`
+	// Lost is whether the GPU stopped answering the driver, and LostSeconds
+	// when it was last found so.
+	Lost        bool    `json:"lost"`
+	LostSeconds float64 `json:"lost_seconds,omitempty"`
 
 	// VRAMReturned is whether the job's memory was free again after teardown,
 	// and UnreturnedBytes is how much of it was not.
@@ -130,6 +155,8 @@ type Xid struct {
 	Meaning string    `json:"meaning"`
 	Time    time.Time `json:"time"`
 	Count   int       `json:"count"`
+	// LastSeconds is when the last of them came.
+	LastSeconds float64 `json:"last_seconds,omitempty"`
 }
 
 // XidClass says whose fault an Xid is.

@@ -24,13 +24,12 @@ type watch struct {
 	pokeHost, pokeGPU chan struct{}
 	done              chan struct{}
 
-	// firstKills are the counters at the start. They only rise, so they need no sampling.
-	firstKills OOMKills
 	// owners belongs to the goroutine that asks the driver.
 	owners owners
 
 	mu            sync.Mutex
 	shm, memory   gauge
+	kills         killLog
 	gpus          []*gpuLog
 	driverVersion string
 	problem       *driver.Problem
@@ -56,7 +55,8 @@ func (m *Machine) Watch() {
 	if state.memory != nil {
 		w.memory.begin(state.memory.Total, state.memory.Used)
 	}
-	w.firstKills.Cgroup, w.firstKills.Machine = m.memory.OOMKills()
+	first := w.readKills()
+	w.kills = killLog{first: first, last: first}
 	if !round.pool.blind() {
 		w.gpus = newGPULogs(round.layout)
 	}
@@ -113,7 +113,7 @@ func (m *Machine) Record() Record {
 	if w == nil {
 		return record
 	}
-	groupKills, machineKills := m.memory.OOMKills()
+	kills := w.readKills()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	record.Start, record.Driver = w.start, w.driverVersion
@@ -121,7 +121,7 @@ func (m *Machine) Record() Record {
 		record.DriverProblem = w.problem.Text
 	}
 	record.Shm, record.Memory = w.shm.read(), Memory{Usage: w.memory.read(), CgroupLimited: m.memory.Limited()}
-	record.OOMKills = OOMKills{Cgroup: since(w.firstKills.Cgroup, groupKills), Machine: since(w.firstKills.Machine, machineKills)}
+	record.OOMKills = w.kills.read(kills)
 	for _, log := range w.gpus {
 		record.GPUs = append(record.GPUs, log.read())
 	}

@@ -45,6 +45,18 @@ func TestThePeakAndItsHoldersOutliveTheJob(t *testing.T) {
 	wantEqual(t, "warnings", j.told("nearly full: "), 1)
 }
 
+func TestANeighbourThatLeavesIsNoted(t *testing.T) {
+	gpus := standin.New(t, 1)
+	gpus.GPUs[0].Compute = []standin.Process{{PID: foreignPID, MiB: 30000}}
+	j := newJob(t, gpus, Options{Solo: true})
+	j.start()
+	j.awaitUsed(30000)
+	wantEqual(t, "left", j.Record().GPUs[0].NeighboursLeftSeconds, 0)
+	gpus.GPUs[0].Compute = nil
+	gpus.Publish()
+	j.await("its leaving", func() bool { return j.Record().GPUs[0].NeighboursLeftSeconds > 0 })
+}
+
 func TestWhatTheDriverCannotTellIsUnknown(t *testing.T) {
 	gpus := standin.New(t, 2)
 	gpus.Old = true
@@ -85,6 +97,10 @@ func TestFaultsAreRecordedAndToldOnce(t *testing.T) {
 	wantEqual(t, "Xids", xids, "31 application 2;48 hardware 1;")
 	wantEqual(t, "faults", fmt.Sprint(*got.CorrectedECC, *got.UncorrectedECC, got.Throttling, got.Lost, got.ThrottledSeconds > 0), "3 1 [heat] true true")
 	wantEqual(t, "lines", j.told("GPU "), 4)
+	if got.Xids[0].LastSeconds > got.Xids[1].LastSeconds || got.Xids[1].LastSeconds > got.LostSeconds ||
+		got.UncorrectedECCSeconds > got.LostSeconds || got.LostSeconds == 0 {
+		t.Errorf("the faults are out of order: %+v", got)
+	}
 }
 
 func TestAMIGInstanceHasItsOwnMemoryAndXids(t *testing.T) {

@@ -131,7 +131,7 @@ func (w *watch) addXid(event driver.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, log := range w.gpus {
-		log.addXid(event)
+		log.addXid(milliseconds(event.Time.Sub(w.start).Seconds()), event)
 	}
 }
 

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"muster/health/internal/host"
@@ -22,9 +23,11 @@ func (w *watch) watchHost() {
 			if len(w.pokeHost) > 0 {
 				w.sampleMemory()
 			}
+			w.sampleKills()
 			return
 		}
 		w.sampleMemory()
+		w.sampleKills()
 		if !w.stopped() {
 			w.say(w.hostAlarms())
 		}
@@ -37,6 +40,28 @@ func (w *watch) sampleShm() {
 }
 
 func (w *watch) sampleMemory() { w.note(&w.memory, w.machine.memory.Read()) }
+
+func (w *watch) readKills() (r killReading) {
+	r.FromSeconds = milliseconds(time.Since(w.start).Seconds())
+	r.cgroup, r.machine = w.machine.memory.OOMKills()
+	r.ToSeconds = milliseconds(time.Since(w.start).Seconds())
+	return r
+}
+
+// sampleKills is the only writer of w.kills, so it may read that without the lock.
+func (w *watch) sampleKills() {
+	reading := w.readKills()
+	var dying []int
+	if w.kills.rise(reading) > 0 || len(w.kills.dying) > 0 {
+		dying = slices.DeleteFunc(host.Dying(), func(pid int) bool {
+			_, inJob := w.machine.hooks.RankOf(pid)
+			return !inJob
+		})
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.kills.add(reading, dying)
+}
 
 func (w *watch) note(g *gauge, pool *host.Pool) {
 	if pool != nil {

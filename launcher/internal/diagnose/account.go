@@ -31,7 +31,12 @@ type account struct {
 	sign
 	standing standing
 	at       time.Duration
-	work     int // the scanner's count at the error
+	uncaught bool // the error's traceback reaches the top of the program
+	undated  bool // the error is from a file, and at is only the time of the last output
+	work     int  // the scanner's count at the error
+	// struck bounds when the cause of the failure came, and workedAt is the last sign of progress before a stop, or 0.
+	struck   window
+	workedAt time.Duration
 	// quote is the line that names the error, and message the whole of it, folded.
 	quote, message string
 	stack          []frame
@@ -109,7 +114,7 @@ func (a *account) adopt(cause *event, others []*event) {
 	if a.signal != 0 && a.force != relayed && a.fatalSignal() != a.signal && (a.Exited || !a.oneStream) {
 		a.says = "had a child process that " + a.says
 	}
-	a.work = cause.work
+	a.work, a.undated, a.uncaught = cause.work, cause.undated, cause.uncaught
 	a.at, a.quote, a.message, a.deadly = cause.at, withoutBuildPaths(root.quote), root.message(), cause.voice >= side || root.isSticky()
 	// A line from native code has no stack, but the exception that follows it does.
 	stacks := [][]frame{root.stack}

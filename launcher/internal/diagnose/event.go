@@ -22,6 +22,8 @@ type event struct {
 	uncaught bool
 	// handled is true if the lines around it say that the program carries on.
 	handled bool
+	// undated is true if it was read from a file that does not say when it happened.
+	undated bool
 
 	// The scanner's counts when the event was last seen, and the first line of work after that.
 	lines, work int

@@ -22,7 +22,8 @@ type Evidence struct {
 	WorldSize int
 	Ranks     []Rank
 	Orphans   []Orphan
-	Health    health.Record
+	// Health must have been watched from the start of the attempt, as its seconds are compared with the other times.
+	Health health.Record
 	// HelperKills are the times at which a standby or the GPU probe died of a SIGKILL that muster did not send.
 	HelperKills []time.Duration
 
@@ -76,6 +77,8 @@ type Dump struct {
 	PID, Parent int
 	Command     string
 	Text        string
+	// At is when a crash was written, or zero if that is unknown.
+	At time.Duration
 }
 
 // Blocked is a process of a rank that cannot run.
@@ -90,12 +93,12 @@ type Blocked struct {
 
 // Busy is what a process did while the job stood still. At least one of its figures is not zero.
 type Busy struct {
-	PID     int
-	Command string
+	PID     int    `json:"pid"`
+	Command string `json:"command"`
 	// Cores is its CPU time over the time of the stall; zero below a tenth.
-	Cores float64
+	Cores float64 `json:"cores,omitempty"`
 	// NetworkBytes is what it sent to and received from outside this node's part of the job; zero for a trickle.
-	NetworkBytes int64
+	NetworkBytes int64 `json:"network_bytes,omitempty"`
 }
 
 // Orphan is a descendant that outlived its parent, and that muster reaped.

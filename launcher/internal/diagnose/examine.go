@@ -20,18 +20,25 @@ const (
 
 // Examine reduces one node's evidence to its findings. In a job of several nodes they are under 32 KiB as JSON.
 func Examine(e Evidence) Findings {
-	f := Findings{Node: e.Node, Host: e.Host, Solo: e.Solo, Prompted: e.Prompted, Stall: e.Stall, Alarms: alarms(e.Health)}
+	f := Findings{Node: e.Node, Host: e.Host, Solo: e.Solo, Prompted: e.Prompted, Stall: e.Stall}
 	if len(e.Ranks) == 0 {
 		return f
 	}
 	inquiries := make([]inquiry, len(e.Ranks))
-	zero := e.Teardown
+	zero, workedAt := e.Teardown, time.Duration(0)
 	for i := range e.Ranks {
 		inquiries[i] = inquire(&e, &e.Ranks[i])
 		if at := inquiries[i].at; e.Teardown == 0 && at != never {
 			zero = max(zero, at)
 		}
+		workedAt = max(workedAt, inquiries[i].workedAt)
 	}
+	// Often only one rank prints, and its progress is that of all.
+	for i := range inquiries {
+		q := &inquiries[i]
+		q.workedAt = cmp.Or(q.workedAt, min(workedAt, q.at))
+	}
+	f.Alarms = alarms(e.Health, inquiries)
 	ranks := make([]rankKind, len(inquiries))
 	for i := range inquiries {
 		q := &inquiries[i]
@@ -40,6 +47,7 @@ func Examine(e Evidence) Findings {
 		ranks[i] = rankKind{q.kind(q.rank.Rank, zero, e.Dir, q.lastLines), stack}
 		ranks[i].Frozen = slices.ContainsFunc(q.rank.Blocked, func(b Blocked) bool { return b.Stopped })
 		ranks[i].Stuck = len(q.rank.Blocked) > 0 && !ranks[i].Frozen
+		ranks[i].Busy = busyIn(q.rank)
 	}
 	slices.SortFunc(ranks, func(a, b rankKind) int {
 		return cmp.Or(cmp.Compare(b.Standing, a.Standing), cmp.Compare(b.Lead, a.Lead), cmp.Compare(a.First, b.First))
@@ -125,7 +133,7 @@ func (f *Findings) fill(ranks []rankKind, maxKinds, maxDetails int) {
 }
 
 func (r rankKind) key() string {
-	return fmt.Sprint(r.Standing, r.End, r.Class, r.Says, r.Absent, r.Frozen, r.Stuck, r.Detail.Location, r.stack.ID)
+	return fmt.Sprint(r.Standing, r.End, r.Class, r.Says, r.Absent, r.Frozen, r.Stuck, r.busyKey(), r.Detail.Location, r.stack.ID)
 }
 
 // coarse keeps only what blame needs, which leaves fewer than 50 possible kinds.

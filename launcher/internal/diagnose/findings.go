@@ -39,9 +39,11 @@ type kind struct {
 	// Stack is one more than an index in the node's Stacks.
 	Stack int `json:"stack,omitempty"`
 	// Frozen and Stuck say that one of its processes was in state T or D.
-	Frozen bool   `json:"frozen,omitempty"`
-	Stuck  bool   `json:"stuck,omitempty"`
-	Detail detail `json:"detail,omitzero"`
+	Frozen bool `json:"frozen,omitempty"`
+	Stuck  bool `json:"stuck,omitempty"`
+	// Busy are those of its processes that were at work in a stall.
+	Busy   []busyProcess `json:"busy,omitempty"`
+	Detail detail        `json:"detail,omitzero"`
 }
 
 // detail is what the report shows of a rank that turns out to be the culprit.

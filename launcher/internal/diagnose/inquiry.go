@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -35,10 +36,16 @@ func inquire(e *Evidence, rank *Rank) inquiry {
 	if !slices.ContainsFunc(events, func(e *event) bool { return e.uncaught }) {
 		events = append(events, s.recorded(rank.ErrorFile, lastAt)...)
 	}
-	events = append(events, s.deadChildren(e, rank, f, lastAt)...)
+	deaths, earlier := s.deadChildren(e, rank, f, lastAt, troubleAt(events, f, e.Stall))
+	events = append(events, deaths...)
 	slices.SortStableFunc(events, byOrder)
 
 	q := inquiry{account: s.accountOf(events, f), rank: rank, lastLines: lastLinesOf(lines, f.stoppedAt)}
+	q.workedAt = s.workBefore(lines, min(q.at, f.stoppedAt))
+	q.struck = q.whenStruck(lines, events)
+	if earlier != "" {
+		q.evidence = append(q.evidence, "well before that, "+earlier)
+	}
 	if q.signal != 0 || q.stack == nil && q.failed() {
 		q.placeCrash()
 	}
@@ -118,22 +125,42 @@ func (s *scanner) recorded(errorFile []byte, at time.Duration) []*event {
 	}
 	events := file.events()
 	for _, e := range events {
-		e.lines, e.work, e.uncaught = s.lines, s.work, e.voice == fatal
+		e.lines, e.work, e.uncaught, e.undated = s.lines, s.work, e.voice == fatal, true
 	}
 	return events
 }
 
-// deadChildren turns the crash dumps and wait statuses of a rank's descendants into events.
-func (s *scanner) deadChildren(e *Evidence, rank *Rank, f fate, lastAt time.Duration) []*event {
-	var events []*event
-	add := func(at time.Duration, death *failure) {
-		events = append(events, &event{line: line{at: at}, voice: side, errors: []*failure{death}, lines: s.lines, work: s.work})
+// troubleAt is when a rank's failure first showed: in its last words, its end or a stall. It is 0 if nothing has yet.
+func troubleAt(events []*event, f fate, stall *Stall) time.Duration {
+	at := min(f.exitAt, f.stoppedAt)
+	if last := lastWords(events); last != nil {
+		at = min(at, last.at)
 	}
-	// A dump bears no time, and the children of an innocent rank can crash while they are being stopped.
+	if stall != nil {
+		at = min(at, f.stillFrom)
+	}
+	if at == never {
+		return 0
+	}
+	return at
+}
+
+// deadChildren turns the crash dumps and wait statuses of a rank's descendants into events. A death long before the
+// trouble is none, and the last of those is described in earlier.
+func (s *scanner) deadChildren(e *Evidence, rank *Rank, f fate, lastAt, trouble time.Duration) (events []*event, earlier string) {
+	add := func(at time.Duration, death *failure) {
+		if at != 0 && at < trouble-reportDelay {
+			earlier = display.Clip(death.headline, 160)
+			return
+		}
+		events = append(events, &event{line: line{at: cmp.Or(at, lastAt)}, undated: at == 0, voice: side,
+			errors: []*failure{death}, lines: s.lines, work: s.work})
+	}
+	// The children of an innocent rank can crash while they are being stopped.
 	if f.failed() || e.Stall != nil {
 		for _, dump := range rank.Crashes {
 			if crash := crashOf(dump); crash != nil && dump.PID != rank.PID && f.fatalSignal() == 0 {
-				add(lastAt, crash)
+				add(dump.At, crash)
 			}
 		}
 	}
@@ -149,14 +176,14 @@ func (s *scanner) deadChildren(e *Evidence, rank *Rank, f fate, lastAt time.Dura
 			add(exit.At, &failure{headline: headline, quote: headline, sign: &sign, signedAt: 1})
 		}
 	}
-	return events
+	return events, earlier
 }
 
 // placeCrash takes the Python line from the dump of the process that crashed, which is deeper than a parent's report.
 func (q *inquiry) placeCrash() {
 	for _, dump := range q.rank.Crashes {
 		crash := crashOf(dump)
-		if crash == nil {
+		if crash == nil || dump.At != 0 && dump.At < q.workedAt-reportDelay {
 			continue
 		}
 		crash.classify()

@@ -21,10 +21,10 @@ func (a *account) measure(e *Evidence, localRank int) {
 	}
 	switch {
 	case a.signal == syscall.SIGKILL, a.force == relayed && a.likely:
-		a.measureKill(record)
-	case a.signal == syscall.SIGBUS && isFull(record.Shm):
+		a.measureKill(e)
+	case a.signal == syscall.SIGBUS && a.foundFull(record.Shm):
 		a.reclass(ShmExhausted, "ran out of shared memory and died of SIGBUS", false)
-	case isFull(record.Shm) && (a.class == DiskFull && a.force == specific && !containsAny(a.message, "/", "quota") ||
+	case a.foundFull(record.Shm) && (a.class == DiskFull && a.force == specific && !containsAny(a.message, "/", "quota") ||
 		a.class == Network && a.force == murky):
 		a.reclass(ShmExhausted, "ran out of shared memory", true)
 	}
@@ -52,30 +52,15 @@ func (a *account) reclass(class Class, says string, likely bool) {
 	a.class, a.says, a.likely, a.advice = class, says, likely, ""
 }
 
-// isFull allows for the last request, which failed and so was never counted.
-func isFull(pool health.Usage) bool {
-	return pool.TotalBytes != nil && pool.PeakUsedBytes != nil && *pool.TotalBytes > 0 && *pool.PeakUsedBytes >= *pool.TotalBytes/20*19
+// peakNote keeps a pool's peak from being read as its fill at the failure, where it was full only at other times.
+func (a *account) peakNote(pool health.Usage) string {
+	if len(pool.Full) > 0 && !a.foundFull(pool) {
+		return ", but not at the time of the failure"
+	}
+	return ""
 }
 
 func rose(counter *int64) bool { return counter != nil && *counter > 0 }
-
-func (a *account) measureKill(record *health.Record) {
-	kills := record.OOMKills
-	switch {
-	case rose(kills.Cgroup):
-		a.reclass(HostOOM, "was killed for want of host memory", a.signal != syscall.SIGKILL)
-		a.evidence = append(a.evidence, fmt.Sprintf("the control group's count of OOM kills rose by %d", *kills.Cgroup))
-	case a.signal != syscall.SIGKILL:
-	case kills.Cgroup != nil:
-		a.evidence = append(a.evidence, "the control group counted no OOM kill, so it was not the kernel's memory killer")
-		a.tips = append(a.tips, "look for who sent it: a scheduler's limit, a watchdog such as earlyoom or systemd-oomd, or kill -9")
-	case rose(kills.Machine) && isFull(record.Memory.Usage):
-		a.reclass(HostOOM, "was killed for want of host memory", true)
-		a.evidence = append(a.evidence, fmt.Sprintf("the machine's count of OOM kills rose by %d", *kills.Machine))
-	case rose(kills.Machine):
-		a.evidence = append(a.evidence, "the kernel killed a process on this machine for memory during the run, perhaps this one")
-	}
-}
 
 func (a *account) measureShm(record *health.Record) {
 	shm := record.Shm
@@ -85,11 +70,11 @@ func (a *account) measureShm(record *health.Record) {
 	}
 	total, peak := *shm.TotalBytes, *shm.PeakUsedBytes
 	usage := fmt.Sprintf("/dev/shm holds %s, and the most seen in use was %s", health.FormatBytes(total), health.FormatBytes(peak))
-	if isFull(shm) {
+	if a.foundFull(shm) {
 		// That settles words which point here, but not a class that was itself read from the fill.
 		a.likely = a.likely && a.signal != syscall.SIGBUS && !containsAny(a.message, "shared memory", "bus error")
 	} else {
-		usage += "; a burst between two samples would not show"
+		usage += a.peakNote(shm) + "; a burst between two samples would not show"
 	}
 	a.evidence = slices.Insert(a.evidence, 0, usage)
 	if start := shm.StartUsedBytes; start != nil && *start > total/2 {
@@ -107,8 +92,8 @@ func (a *account) measureMemory(record *health.Record) {
 	if memory.CgroupLimited {
 		limit = "the control group's"
 	}
-	a.evidence = append(a.evidence, fmt.Sprintf("the most memory seen in use was %s of %s %s",
-		health.FormatBytes(*memory.PeakUsedBytes), limit, health.FormatBytes(*memory.TotalBytes)))
+	a.evidence = append(a.evidence, fmt.Sprintf("the most memory seen in use was %s of %s %s%s",
+		health.FormatBytes(*memory.PeakUsedBytes), limit, health.FormatBytes(*memory.TotalBytes), a.peakNote(memory.Usage)))
 	if shm := record.Shm.PeakUsedBytes; shm != nil && *shm > *memory.TotalBytes/4 {
 		a.evidence = append(a.evidence, "/dev/shm counts as memory, and held up to "+health.FormatBytes(*shm))
 	}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"muster/health"
 )
@@ -29,27 +30,40 @@ func gpuOf(gpus []health.GPURecord, localRank int, message string) *health.GPURe
 	return nil
 }
 
-// faultOf describes a measured fault of the hardware that would end a process on this GPU.
-func faultOf(gpu *health.GPURecord) string {
+// faultOf describes a measured fault of the hardware that would end a process on this GPU, if one came since a time.
+func faultOf(gpu *health.GPURecord, since time.Duration) string {
 	for _, xid := range gpu.Xids {
 		// Xid 94 leaves the GPU usable, but ends the process that met it.
-		if xid.Class == health.XidHardware || xid.Code == 94 {
-			return fmt.Sprintf("GPU %d reported Xid %d: %s", gpu.Index, xid.Code, xid.Meaning)
+		if (xid.Class == health.XidHardware || xid.Code == 94) && duration(xid.LastSeconds) >= since {
+			return describeXid(gpu, xid)
 		}
 	}
 	switch {
-	case gpu.Lost:
+	case gpu.Lost && duration(gpu.LostSeconds) >= since:
 		return fmt.Sprintf("GPU %d stopped answering its driver", gpu.Index)
-	case rose(gpu.UncorrectedECC):
+	case rose(gpu.UncorrectedECC) && duration(gpu.UncorrectedECCSeconds) >= since:
 		return fmt.Sprintf("GPU %d's count of uncorrectable ECC errors rose by %d", gpu.Index, *gpu.UncorrectedECC)
 	}
 	return ""
 }
 
-func alarms(record health.Record) []string {
+func describeXid(gpu *health.GPURecord, xid health.Xid) string {
+	return fmt.Sprintf("GPU %d reported Xid %d: %s", gpu.Index, xid.Code, xid.Meaning)
+}
+
+// survivedUntil is the time before which the rank got over any fault of a GPU, since it made progress well after. A
+// fault's age alone says nothing: it can leave a rank waiting until a timeout.
+func (a *account) survivedUntil() time.Duration { return a.workedAt - reapDelay }
+
+// alarms lists the faults that some rank has not got over.
+func alarms(record health.Record, inquiries []inquiry) []string {
+	since := never
+	for i := range inquiries {
+		since = min(since, inquiries[i].survivedUntil())
+	}
 	var faults []string
 	for i := range record.GPUs {
-		if fault := faultOf(&record.GPUs[i]); fault != "" && len(faults) < 4 {
+		if fault := faultOf(&record.GPUs[i], since); fault != "" && len(faults) < 4 {
 			faults = append(faults, fault)
 		}
 	}
@@ -57,18 +71,21 @@ func alarms(record health.Record) []string {
 }
 
 func (a *account) measureHardware(gpu *health.GPURecord) {
-	fault := faultOf(gpu)
+	since := a.survivedUntil()
+	recent := faultOf(gpu, max(since, a.struck.from)) != ""
 	switch {
 	case a.finished():
-	case fault == "":
-		if a.class == CUDAError && len(gpu.Xids) > 0 {
-			xid := gpu.Xids[0]
-			a.evidence = append(a.evidence, fmt.Sprintf("GPU %d reported Xid %d: %s", gpu.Index, xid.Code, xid.Meaning))
+	case faultOf(gpu, since) == "":
+		if xid := slices.IndexFunc(gpu.Xids, func(x health.Xid) bool { return duration(x.LastSeconds) >= since }); a.class == CUDAError && xid >= 0 {
+			a.evidence = append(a.evidence, describeXid(gpu, gpu.Xids[xid]))
+		}
+		if old := faultOf(gpu, 0); old != "" {
+			a.evidence = append(a.evidence, "it had carried on after an earlier fault: "+old)
 		}
 	case a.class == GPUHardware:
-		a.likely = false
+		a.likely = a.likely && !recent
 	case a.standing < suspect, a.class == CUDAError && a.force != specific, a.class == NativeCrash, a.class == ExitCode:
-		a.reclass(GPUHardware, "was on a GPU that failed", a.class != CUDAError)
+		a.reclass(GPUHardware, "was on a GPU that failed", a.class != CUDAError || !recent)
 		a.standing = max(a.standing, suspect)
 	case a.class == CUDAError:
 		a.likely = true

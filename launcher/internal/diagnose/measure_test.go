@@ -9,7 +9,11 @@ import (
 const gib = 1 << 30
 
 func pool(total, peak int64) health.Usage {
-	return health.Usage{TotalBytes: &total, PeakUsedBytes: &peak}
+	usage := health.Usage{TotalBytes: &total, PeakUsedBytes: &peak}
+	if peak == total {
+		usage.Full = []health.Span{around(1)}
+	}
+	return usage
 }
 
 // filling is a pool that is sampled once a minute.
@@ -23,7 +27,7 @@ func filling(total int64, used func(minute int64) int64) health.Usage {
 
 func TestMeasurements(t *testing.T) {
 	const sigkill, sigbus = "rank\nsignal SIGKILL", "rank\nsignal SIGBUS"
-	one, none := new(int64(1)), new(int64(0))
+	one, none, now := new(int64(1)), new(int64(0)), killsAt(1).Latest
 	limited := health.Memory{Usage: pool(16*gib, 16*gib), CgroupLimited: true}
 	gpu := func(g health.GPURecord) health.Record {
 		g.Index, g.LocalRanks = 2, []int{0}
@@ -40,14 +44,14 @@ func TestMeasurements(t *testing.T) {
 		class  Class
 		texts  []string
 	}{
-		"a kill that the cgroup counted": {sigkill, health.Record{Place: health.PlaceSlurm, Memory: limited, OOMKills: health.OOMKills{Cgroup: one}},
+		"a kill that the cgroup counted": {sigkill, health.Record{Place: health.PlaceSlurm, Memory: limited, OOMKills: health.OOMKills{Cgroup: one, Latest: now}},
 			HostOOM, []string{"rank 0 was killed for want", "16 GiB of the control group's 16 GiB", "--mem=24G"}},
 		"a worker's kill that it counted": {raising("RuntimeError: DataLoader worker (pid 7) is killed by signal: Killed."),
-			health.Record{OOMKills: health.OOMKills{Cgroup: one}}, HostOOM, nil},
+			health.Record{OOMKills: health.OOMKills{Cgroup: one, Latest: now}}, HostOOM, nil},
 		"a kill that it did not count":    {sigkill, health.Record{OOMKills: health.OOMKills{Cgroup: none, Machine: one}}, Killed, []string{"counted no OOM kill"}},
-		"a kill somewhere on the machine": {sigkill, health.Record{OOMKills: health.OOMKills{Machine: one}}, Killed, []string{"perhaps this one"}},
-		"a kill on a full machine":        {sigkill, health.Record{Memory: limited, OOMKills: health.OOMKills{Machine: one}}, HostOOM, []string{"probably"}},
-		"words outrank the counter":       {raising("KeyError: 'x'"), health.Record{OOMKills: health.OOMKills{Cgroup: one}}, PythonException, nil},
+		"a kill somewhere on the machine": {sigkill, health.Record{OOMKills: health.OOMKills{Machine: one, Latest: now}}, Killed, []string{"perhaps this one"}},
+		"a kill on a full machine":        {sigkill, health.Record{Memory: limited, OOMKills: health.OOMKills{Machine: one, Latest: now}}, HostOOM, []string{"probably"}},
+		"words outrank the counter":       {raising("KeyError: 'x'"), health.Record{OOMKills: health.OOMKills{Cgroup: one, Latest: now}}, PythonException, nil},
 		"a bus error with shm full": {sigbus, health.Record{Place: health.PlaceDocker, Shm: pool(64<<20, 64<<20)},
 			ShmExhausted, []string{"/dev/shm holds 64 MiB", "--shm-size=2g"}},
 		"a bus error with room":     {sigbus, health.Record{Shm: pool(64<<20, 1<<20)}, NativeCrash, nil},

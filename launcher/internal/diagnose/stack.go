@@ -45,6 +45,17 @@ func stackOf(frames []frame, dir string) stack {
 	return s
 }
 
+// The calls that wait for other ranks only some of the time.
+const (
+	inBackward    = "backward"
+	inSynchronize = "synchronize"
+	inWrapper     = "DDP or FSDP"
+)
+
+func alsoComputes(call string) bool {
+	return call == inBackward || call == inSynchronize || call == inWrapper
+}
+
 // collectiveIn names the call in which a stack waits for other ranks, if it does.
 func collectiveIn(frames []frame) string {
 	name := ""
@@ -56,11 +67,11 @@ func collectiveIn(frames []frame) string {
 		case name != "":
 			return name
 		case containsAny(f.file, "torch/autograd/") && strings.Contains(f.function, "backward"):
-			return "backward"
+			return inBackward
 		case strings.HasSuffix(f.file, "torch/cuda/__init__.py") && f.function == "synchronize":
-			return "synchronize"
+			return inSynchronize
 		case containsAny(f.file, "torch/nn/parallel/distributed.py", "torch/distributed/utils.py", "torch/distributed/fsdp/"):
-			return "DDP or FSDP"
+			return inWrapper
 		case !containsAny(f.file, "/torch/"):
 			return ""
 		}

@@ -23,15 +23,20 @@ func byStack(all members) []members {
 	return groups
 }
 
+// crowdOf returns the ID of the stack that most ranks share, or 0. Under NCCL a waiting rank stands at whichever line
+// next reads from the GPU, so a majority counts as waiting.
+func crowdOf(living members) uint32 {
+	if groups := byStack(living); len(groups) > 0 && 2*len(groups[0]) > len(living) {
+		return groups[0][0].stack.ID
+	}
+	return 0
+}
+
 // stragglers returns the living ranks that are not where the others wait, or none if no rank stands out. othersWait
 // says that ranks beyond these are known to have waited.
 func stragglers(living members, othersWait bool) members {
 	waits := func(m member) bool { return m.stack.Waiting != "" }
-	// Under NCCL a waiting rank stands at whichever line next reads from the GPU, so a majority counts as waiting.
-	var crowd uint32
-	if groups := byStack(living); len(groups) > 0 && 2*len(groups[0]) > len(living) {
-		crowd = groups[0][0].stack.ID
-	}
+	crowd := crowdOf(living)
 	anchored := othersWait || crowd != 0 || slices.ContainsFunc(living, waits)
 	for _, standsOut := range []func(member) bool{
 		func(m member) bool { return m.Frozen },
@@ -65,16 +70,21 @@ func (j *job) hang(leavers members) *ruling {
 	if len(leavers) > 0 && (len(waiting) == len(living) || len(leavers) == 1 && len(living) > 1 && len(byStack(living)) <= 1) {
 		r := j.leftEarly(leavers, living)
 		r.Evidence = append(r.Evidence, j.stillness())
+		if busy, clause := j.busyness(living, nil); len(busy) > 0 {
+			r.Summary = j.sentence(r.culprits, leftTooEarly, true)
+			r.allowFor(busy, clause)
+		}
 		return r
 	}
 	odd := stragglers(living, false)
 	if len(living) == 1 {
 		odd = living
 	}
+	busy, clause := j.busyness(living, odd)
 	var r *ruling
 	if len(odd) == 0 {
 		r = about(living[0], Hang)
-		r.Summary, r.Advice = j.name(living)+" stood still", []string{noStragglerAdvice(living, waiting)}
+		r.Summary, r.Advice = j.sentence(living, "stood still", len(busy) > 0), []string{noStragglerAdvice(living, waiting)}
 		if len(byStack(living)) > 1 {
 			r.Location, r.Function = "", ""
 		}
@@ -82,9 +92,9 @@ func (j *job) hang(leavers members) *ruling {
 		r = about(odd[0], Hang)
 		r.culprits, r.note = odd, "stood still"
 		r.Certain = len(living) == 1 || odd[0].Frozen || len(odd) == 1 && odd[0].stack.ID != 0 && odd[0].stack.Waiting == "" && len(waiting) > 0
-		r.Summary, r.Advice = j.sentence(odd, "held up the others", !r.Certain), []string{stragglerAdvice(odd[0])}
+		r.Summary, r.Advice = j.sentence(odd, "held up the others", !r.Certain || len(busy) > 0), []string{stragglerAdvice(odd[0])}
 		if len(living) == 1 {
-			r.Summary = j.name(odd) + " stood still"
+			r.Summary = j.sentence(odd, "stood still", len(busy) > 0)
 		}
 	}
 	r.Error = ""
@@ -99,6 +109,7 @@ func (j *job) hang(leavers members) *ruling {
 		}
 	}
 	r.Evidence = append(facts, r.Evidence...)
+	r.allowFor(busy, clause)
 	return r
 }
 

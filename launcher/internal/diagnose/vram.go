@@ -86,7 +86,7 @@ func (a *account) explainVRAM(gpu *health.GPURecord, ranks []Rank) {
 	}
 	siblings, strangers := a.sortHolders(r, ranks)
 	neighbours, who := strangers, "other processes, which may be this job's own,"
-	if gpu != nil && gpu.AtPeak != nil {
+	if gpu != nil && gpu.AtPeak != nil && (gpu.NeighboursLeftSeconds == 0 || duration(gpu.NeighboursLeftSeconds) >= a.struck.from) {
 		neighbours, who = gpu.AtPeak.NeighbourBytes, "processes outside this job"
 		a.describeShares(gpu)
 	}
@@ -115,7 +115,7 @@ func (a *account) explainVRAM(gpu *health.GPURecord, ranks []Rank) {
 	case r.allocated > 0:
 		finding = fmt.Sprintf("the job's own tensors took %s of the GPU's %s when it asked for %s more", size(r.allocated), size(r.total), size(r.asked))
 	case usage.PeakUsedBytes != nil:
-		finding = fmt.Sprintf("the most seen in use was %s of the GPU's %s", size(*usage.PeakUsedBytes), size(r.total))
+		finding = fmt.Sprintf("the most seen in use was %s of the GPU's %s%s", size(*usage.PeakUsedBytes), size(r.total), a.peakNote(usage))
 	default:
 		return
 	}
@@ -123,7 +123,7 @@ func (a *account) explainVRAM(gpu *health.GPURecord, ranks []Rank) {
 	if tip != "" {
 		a.tips = append(a.tips, tip)
 	}
-	a.likely = a.likely && !isFull(usage)
+	a.likely = a.likely && !a.foundFull(usage)
 }
 
 // sortHolders adds up what the message ascribes to the job's other ranks, and to anything else.
