@@ -36,7 +36,7 @@ func inquire(e *Evidence, rank *Rank) inquiry {
 	if !slices.ContainsFunc(events, func(e *event) bool { return e.uncaught }) {
 		events = append(events, s.recorded(rank.ErrorFile, lastAt)...)
 	}
-	deaths, earlier := s.deadChildren(e, rank, f, lastAt, troubleAt(events, f, e.Stall))
+	deaths, earlier := s.deadChildren(e, rank, f, lastAt, cmp.Or(troubleAt(events, f, e.Stall), s.lastWork.at))
 	events = append(events, deaths...)
 	slices.SortStableFunc(events, byOrder)
 
@@ -130,7 +130,8 @@ func (s *scanner) recorded(errorFile []byte, at time.Duration) []*event {
 	return events
 }
 
-// troubleAt is when a rank's failure first showed: in its last words, its end or a stall. It is 0 if nothing has yet.
+// troubleAt is when a rank's failure first showed: in its last words, its end or a stall. It is 0 if that is not
+// known, as in a stall that goes on.
 func troubleAt(events []*event, f fate, stall *Stall) time.Duration {
 	at := min(f.exitAt, f.stoppedAt)
 	if last := lastWords(events); last != nil {

@@ -156,8 +156,9 @@ func TestOldMeasurementsExplainNothing(t *testing.T) {
 	}
 }
 
+const sideCrash = "Fatal Python error: Segmentation fault\n\nCurrent thread 0x1 (most recent call first):\n  File \"/srv/job/side.py\", line 3 in run\n"
+
 func TestAChildsDeathExplainsOnlyWhatFollowsIt(t *testing.T) {
-	const crash = "Fatal Python error: Segmentation fault\n\nCurrent thread 0x1 (most recent call first):\n  File \"/srv/job/side.py\", line 3 in run\n"
 	for name, die := range map[string]func(*Evidence, time.Duration) Class{
 		"an orphan's OOM kill": func(e *Evidence, at time.Duration) Class {
 			e.Orphans, e.Health.OOMKills = []Orphan{{PID: 7, Command: "python", Exit: *killed(at, syscall.SIGKILL)}}, killsAt(at.Seconds())
@@ -168,7 +169,7 @@ func TestAChildsDeathExplainsOnlyWhatFollowsIt(t *testing.T) {
 			return NativeCrash
 		},
 		"a crash dump": func(e *Evidence, at time.Duration) Class {
-			e.Ranks[0].Crashes = []Dump{{PID: 7, Text: crash, At: at}}
+			e.Ranks[0].Crashes = []Dump{{PID: 7, Text: sideCrash, At: at}}
 			return NativeCrash
 		},
 	} {
@@ -186,5 +187,12 @@ func TestAChildsDeathExplainsOnlyWhatFollowsIt(t *testing.T) {
 			die(&e, time.Minute)
 			expect(t, diagnose(e), Hang, 0, "well before that")
 		})
+	}
+}
+
+func TestAnOldCrashDoesNotExplainAStallThatGoesOn(t *testing.T) {
+	for at, class := range map[time.Duration]Class{time.Minute: Hang, time.Hour: NativeCrash} {
+		rank := Rank{PID: 100, Stdout: []Chunk{{time.Hour, []byte("step 120 loss 2.41\n")}}, Crashes: []Dump{{PID: 7, Text: sideCrash, At: at}}}
+		expect(t, diagnose(Evidence{WorldSize: 1, Ranks: []Rank{rank}, Stall: &Stall{For: time.Minute}}), class, 0)
 	}
 }
