@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"muster/cmd/internal/e2e"
 	"muster/health/testdata/standin"
 )
 
@@ -43,7 +44,44 @@ func TestACrashOfTheProbeSaysNothingOfTheGPU(t *testing.T) {
 	launch.AwaitOutput("library crashed")
 	job.Write("end", "")
 	launch.Wait().Expect(3)
-	if cause := job.Report("report.json").Cause; cause.Class == "gpu-hardware" || measured(job).GPUs[0].Lost {
+	if cause := job.Report("report.json").Cause; !cause.Blames("exit-code", 0) || measured(job).GPUs[0].Lost {
 		t.Errorf("got %+v and %+v", cause, measured(job).GPUs[0])
 	}
+}
+
+func TestAnOOMKillOfTheProbeIsNotTheJobs(t *testing.T) {
+	for class, c := range map[string]struct {
+		end    string
+		status int
+	}{"exit-code": {"exit 3", 3}, "killed": {"kill -9 $$", 137}} {
+		t.Run(class, func(t *testing.T) {
+			t.Parallel()
+			if !e2e.Sandbox(t) {
+				return
+			}
+			oomKill := e2e.CountOOMKills(t)
+			job := jobOn(t, standin.New(t, 1))
+			launch := job.Start("--gpus", "0", "--report", "report.json", "sh", "-c", untilTold+c.end)
+			job.AwaitPID("pid.0")
+			probe := probePID(t)
+			oomKill(probe)
+			e2e.Await(t, "the probe to be reaped", func() bool { return e2e.State(probe) == 0 })
+			job.Write("end", "")
+			launch.Wait().Expect(c.status)
+			if cause := job.Report("report.json").Cause; !cause.Blames(class, 0) {
+				t.Errorf("got %+v", cause)
+			}
+		})
+	}
+}
+
+func probePID(t *testing.T) int {
+	t.Helper()
+	for pid, command := range e2e.Processes(t) {
+		if strings.HasPrefix(command, "muster-nvml") {
+			return pid
+		}
+	}
+	t.Fatalf("no probe among %v", e2e.Processes(t))
+	return 0
 }
