@@ -88,12 +88,8 @@ func (m *Machine) distrust(c card, how string) {
 }
 
 // IsProbe reports whether pid is the child that calls NVML, which is no part
-// of the job, alive or dead. It exits by itself at Close, or when this process dies.
+// of the job. It exits by itself at Close, or when this process dies.
 func (m *Machine) IsProbe(pid int) bool { return m.driver.IsChild(pid) }
-
-// ProbeReaped reports whether a child that the caller has reaped was the probe.
-// Call it for every such child: IsProbe holds for the PID until then.
-func (m *Machine) ProbeReaped(pid int) bool { return m.driver.Reaped(pid) }
 
 // Close ends the watch, the claims, the endpoint and the child.
 func (m *Machine) Close() {

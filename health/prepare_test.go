@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -175,24 +174,5 @@ func TestABrokenDriver(t *testing.T) {
 		findings := aboutGPUs(j.start().Findings)
 		wantEqual(t, want+": warned", strings.Contains(findings, want), fault != standin.NotLoaded)
 		wantEqual(t, want+": GPUs", len(j.Finish(t.Context()).GPUs), 0)
-	}
-}
-
-func TestADeadProbeIsKnownUntilItIsReaped(t *testing.T) {
-	gpus := standin.New(t, 1)
-	gpus.Faults["nvmlInit_v2"] = standin.Crash
-	j := newJob(t, gpus, Options{GPUs: "all"})
-	j.refused("crashed")
-	// The probes of earlier tests are unreaped too.
-	for {
-		pid, err := syscall.Wait4(-1, nil, 0, nil)
-		if err != nil {
-			t.Fatalf("no dead child was the probe: %v", err)
-		}
-		if j.IsProbe(pid) {
-			wantEqual(t, "reaped", j.ProbeReaped(pid), true)
-			wantEqual(t, "known after that", j.IsProbe(pid) || j.ProbeReaped(pid), false)
-			return
-		}
 	}
 }

@@ -24,16 +24,14 @@ type Client struct {
 	// turn admits one question at a time, and unlike a mutex can be given up on.
 	turn chan struct{}
 
-	mu    sync.Mutex
-	child *child
-	// unreaped holds the PID of every child whose exit status has yet to be collected.
-	unreaped map[int]bool
-	closed   bool
+	mu     sync.Mutex
+	child  *child
+	closed bool
 }
 
 // NewClient starts nothing.
 func NewClient() *Client {
-	return &Client{events: make(chan Event, eventBacklog), turn: make(chan struct{}, 1), unreaped: map[int]bool{}}
+	return &Client{events: make(chan Event, eventBacklog), turn: make(chan struct{}, 1)}
 }
 
 // Events delivers the Xids that came after the first snapshot.
@@ -82,24 +80,15 @@ func (c *Client) running() (*child, *Problem) {
 	if err != nil {
 		return nil, &Problem{Unanswered, "cannot start the process that asks the NVIDIA driver: " + err.Error()}
 	}
-	c.child, c.unreaped[started.pid] = started, true
+	c.child = started
 	return started, nil
 }
 
-// IsChild reports whether pid is an NVML child. It holds from the fork until Reaped.
+// IsChild reports whether pid is the living NVML child. It holds from the fork on.
 func (c *Client) IsChild(pid int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.unreaped[pid]
-}
-
-// Reaped reports whether pid was an NVML child, and forgets it, as the PID may now be reused.
-func (c *Client) Reaped(pid int) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	was := c.unreaped[pid]
-	delete(c.unreaped, pid)
-	return was
+	return c.child != nil && c.child.pid == pid && !c.child.ended()
 }
 
 // Close ends the child for good.
