@@ -3,7 +3,6 @@ package launcher
 import (
 	"encoding/gob"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -13,25 +12,26 @@ import (
 	"golang.org/x/sys/unix"
 
 	"muster/health"
+	"muster/launcher/internal/config"
+	"muster/launcher/internal/exit"
+	"muster/launcher/internal/keeper"
 	"muster/launcher/internal/proc"
 	"muster/launcher/internal/report"
 )
 
 const (
-	// keeperName is the keeper's argv[0]. Its other arguments are the run's id and its descriptor to the front.
-	keeperName = "muster-keeper"
-	// markerVariable holds the run's id in every process of the job.
-	markerVariable = "MUSTER_JOB_ID"
-	// keeperPatience is a backstop, far past the sum of the keeper's own deadlines after a stop.
-	keeperPatience = 5 * time.Minute
+	// keeperBackstop is far past the sum of the keeper's own deadlines after a stop, less the grace.
+	keeperBackstop = 5 * time.Minute
+	// exitWait is how long a keeper that has finished gets to exit.
+	exitWait = time.Second
 )
 
 // ServeChild must be the first call of a program that uses Run. In a process that Run started as one of its helpers,
 // it does that helper's work and exits.
 func ServeChild() {
 	health.ServeProbe()
-	if len(os.Args) == 3 && os.Args[0] == keeperName {
-		os.Exit(serveKeeper(os.Args[1], os.Args[2]))
+	if len(os.Args) == 3 && os.Args[0] == config.KeeperName {
+		os.Exit(keeper.Serve(os.Args[1], os.Args[2]))
 	}
 }
 
@@ -45,48 +45,60 @@ type front struct {
 	// shared says that not every descendant is the job's: this process had children before, or is a container's init.
 	shared bool
 	keeper int
-	// line takes the configuration to the keeper, then one byte for each signal. The keeper writes a byte when it has
-	// finished, and each end sees the other's death as the end of the stream.
+	// line takes the configuration to the keeper, then one byte for each signal. The keeper writes the exit status
+	// when it has finished, and each end sees the other's death as the end of the stream.
 	line *os.File
 }
 
 // Run runs a job to its end, and returns the status to exit with. It takes over the process's signals and children, so
 // a program calls it once, and exits afterwards.
-func Run(config Config) int {
-	f := &front{config: &config, id: report.NewID(), start: time.Now(), shared: proc.HasChildren() || os.Getpid() == 1}
+func Run(settings Config) int {
+	f := &front{config: &settings, id: report.NewID(), start: time.Now(), shared: proc.HasChildren() || os.Getpid() == 1}
 	defer saveTerminal()()
-	f.tree = proc.Adopt(marker(f.id))
-	signals, exits := config.listen(), listenForExits()
+	f.tree = proc.Adopt(config.Marker(f.id))
+	signals, exits := proc.Listen(config.HandledSignals(f.config)), proc.ListenForExits()
 	if err := f.startKeeper(); err != nil {
 		fmt.Fprintf(os.Stderr, "muster: %v\n", err)
-		return exitBroken
+		return exit.Broken
 	}
-	var overdue <-chan time.Time
+	var (
+		said, status = f.awaitStatus(), -1
+		stuck        <-chan time.Time
+		// The time left is counted in ticks, so that a pause of everything uses none of it.
+		ticks <-chan time.Time
+		left  = 2*settings.ShutdownTimeout + keeperBackstop
+	)
 	for {
 		select {
 		case received := <-signals:
 			number := received.(syscall.Signal)
-			if overdue == nil && slices.Contains(config.stopSignals(), number) {
-				overdue = time.After(config.ShutdownTimeout + keeperPatience)
+			if ticks == nil && slices.Contains(config.StopSignals(f.config), number) {
+				ticks = time.Tick(time.Second)
 			}
 			f.relay(number)
-		case <-overdue:
-			_ = unix.Kill(f.keeper, syscall.SIGKILL) // it is an unreaped child, so the PID is still its own
+		case <-ticks:
+			if left -= time.Second; left < 0 {
+				_ = unix.Kill(f.keeper, syscall.SIGKILL) // it is an unreaped child, so the PID is still its own
+			}
+		case status = <-said:
+			if said = nil; status >= 0 {
+				stuck = time.After(exitWait)
+			}
+		case <-stuck:
+			return status
 		case <-exits:
-			for pid, status := range proc.Reap(func(int) {}) {
-				if pid != f.keeper {
-					continue
+			if death, died := f.reap(); died {
+				if said != nil {
+					status = <-said
 				}
-				if status.Exited() && f.keeperFinished() {
-					return status.ExitStatus()
+				if status < 0 {
+					return keeper.Rescue(f.config, f.id, f.start, death, f.orphans)
 				}
-				return f.rescue(status)
+				return status
 			}
 		}
 	}
 }
-
-func marker(id string) string { return markerVariable + "=" + id }
 
 func (f *front) startKeeper() error {
 	if err := proc.CheckProcFS(); err != nil {
@@ -99,7 +111,7 @@ func (f *front) startKeeper() error {
 	f.line = os.NewFile(uintptr(ends[0]), "keeper")
 	f.keeper, err = proc.Spawn(proc.Spec{
 		Path:     "/proc/self/exe",
-		Args:     []string{keeperName, f.id, strconv.Itoa(ends[1])},
+		Args:     []string{config.KeeperName, f.id, strconv.Itoa(ends[1])},
 		Env:      os.Environ(),
 		Files:    []uintptr{0, 1, 2},
 		Extra:    ends[1],
@@ -111,6 +123,20 @@ func (f *front) startKeeper() error {
 	}
 	_ = gob.NewEncoder(f.line).Encode(f.config) // fails only if the keeper is dead, which the reaper will see
 	return nil
+}
+
+// awaitStatus delivers the status that the keeper finished with, or -1 if it died before.
+func (f *front) awaitStatus() <-chan int {
+	said := make(chan int, 1)
+	go func() {
+		var status [1]byte
+		if n, _ := f.line.Read(status[:]); n == 1 {
+			said <- int(status[0])
+		} else {
+			said <- -1
+		}
+	}()
+	return said
 }
 
 func (f *front) relay(number syscall.Signal) {
@@ -125,16 +151,19 @@ func (f *front) relay(number syscall.Signal) {
 	}
 }
 
-func (f *front) keeperFinished() bool {
-	n, _, _ := unix.Recvfrom(int(f.line.Fd()), make([]byte, 1), unix.MSG_DONTWAIT)
-	return n == 1
+// reap collects every child that has ended, and says how the keeper did if it is among them.
+func (f *front) reap() (death syscall.WaitStatus, died bool) {
+	for pid, status := range proc.Reap(func(int) {}) {
+		if pid == f.keeper {
+			death, died = status, true
+		}
+	}
+	return death, died
 }
 
-// byteByByte keeps a gob decoder from reading past its message.
-type byteByByte struct{ io.Reader }
-
-func (r byteByByte) ReadByte() (byte, error) {
-	var one [1]byte
-	_, err := io.ReadFull(r, one[:])
-	return one[0], err
+func (f *front) orphans() []proc.Process {
+	if f.reap(); f.shared {
+		return nil
+	}
+	return f.tree.Members(proc.None)
 }

@@ -14,6 +14,8 @@ type Config struct {
 	JournalDir string // empty for no journal
 	RunID      string
 	Marker     string // a NAME=value, holding RunID, that the job's processes inherit
+	// Spare and ControlGroups are only kept in the journal, for whoever has to tell the run's strays from strangers.
+	Spare, ControlGroups []string
 
 	Tree Tree
 	// Warn hears of what does not work. It is called from any goroutine, and must not block.

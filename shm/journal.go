@@ -19,6 +19,8 @@ type Journal struct {
 	// Marker and Processes find the run's strays. They are empty if it ran in another PID namespace.
 	Marker    string
 	Processes []Process
+	// Spare and ControlGroups are those of the run's Config.
+	Spare, ControlGroups []string
 
 	header  header
 	records []record
@@ -67,7 +69,7 @@ func openJournal(path string, local site) (_ *Journal, err error) {
 		return nil, errRunning
 	}
 	if j.RunID, j.elsewhere = j.header.RunID, !samePIDs; samePIDs {
-		j.Marker = j.header.Marker
+		j.Marker, j.Spare, j.ControlGroups = j.header.Marker, j.header.Spare, j.header.ControlGroups
 		for _, r := range j.records {
 			if r.Process != nil {
 				j.Processes = append(j.Processes, *r.Process)

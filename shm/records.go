@@ -21,6 +21,8 @@ type header struct {
 	RootID  identity `json:"root_id"`
 	TempDir string   `json:"temp_dir,omitempty"`
 	rules
+	Spare         []string `json:"spare,omitempty"`
+	ControlGroups []string `json:"control_groups,omitempty"`
 }
 
 // record is any later line. It has one field set, and replaces earlier records of the same thing.
@@ -67,7 +69,7 @@ type fileRecord struct {
 func (w *Watcher) header(cfg Config) header {
 	h := header{
 		Version: journalVersion, RunID: cfg.RunID, Marker: cfg.Marker, Keeper: os.Getpid(), Began: w.roster.began,
-		rules: w.rules,
+		rules: w.rules, Spare: cfg.Spare, ControlGroups: cfg.ControlGroups,
 	}
 	for _, p := range w.places {
 		if p.foldersOnly {

@@ -110,6 +110,8 @@ func stopOptions() []*option {
 			apply: applyStopSignals},
 		{name: "linger", value: "TIME", preset: "30s", usage: "after a success, how long to wait for background processes that still work, and for a reader of the output",
 			apply: duration(func(c *config) *span { return &c.Linger })},
+		{name: "spare", value: "NAME", traits: repeats, usage: "leave processes of this name, and their descendants, running at the end; may be repeated",
+			apply: list(func(c *config) *[]string { return &c.Spare })},
 		{name: "shm-reclaim", value: "POLICY", preset: "ipc", usage: "which of the job's own shared objects to remove: ipc, all or off",
 			apply: field(shm.ParsePolicy, func(c *config) *shm.Policy { return &c.ShmPolicy })},
 		{name: "shm-keep", value: "GLOB", traits: repeats, usage: "never remove names that match; may be repeated",

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"muster/launcher/internal/exit"
-
 	"golang.org/x/sys/unix"
+
+	"muster/launcher/internal/exit"
 )
 
 // Error says why a command cannot start, and what to do about it.

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"muster/launcher/internal/display"
-
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"muster/launcher/internal/display"
 )
 
 func logText(t testing.TB, name string) string {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"muster/launcher/internal/display"
-
 	"golang.org/x/sys/unix"
+
+	"muster/launcher/internal/display"
 )
 
 // story is a failure to act out, and its right diagnosis.

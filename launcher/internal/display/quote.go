@@ -3,6 +3,8 @@ package display
 import (
 	"strconv"
 	"strings"
+
+	"github.com/hashicorp/go-multierror"
 )
 
 // Quote is for a name that must stay exact, such as that of a file: it escapes what Plain would drop.
@@ -28,4 +30,17 @@ func ShellWords(args []string) string {
 		}
 	}
 	return strings.Join(words, " ")
+}
+
+// OneLine joins errors into one that prints on one line, or returns nil if all are nil.
+func OneLine(errs ...error) error {
+	joined := multierror.Append(nil, errs...)
+	joined.ErrorFormat = func(all []error) string {
+		texts := make([]string, len(all))
+		for i, err := range all {
+			texts[i] = Quote(err.Error())
+		}
+		return strings.Join(texts, "; ")
+	}
+	return joined.ErrorOrNil()
 }

@@ -85,7 +85,7 @@ func (c *Console) Congested() bool {
 // Close delivers what is queued, then the last words. It gives up on a reader that takes nothing for the length of
 // patience, and on all of them when ctx ends.
 func (c *Console) Close(ctx context.Context, patience time.Duration, lastWords string) {
-	if lost := c.finishLogs(ctx, patience); lost > 0 {
+	if lost := c.finishLogs(ctx, min(patience, logPatience)); lost > 0 {
 		c.Say(fmt.Sprintf("muster: warning: the log files lack their last %d bytes: the disk did not take them", lost))
 	}
 	if c.screens[Stdout] != c.screens[Stderr] {

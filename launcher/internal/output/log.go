@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,18 +15,23 @@ import (
 // longestMatchedLine bounds what a filter holds of one line; a longer one is matched in pieces.
 const longestMatchedLine = 64 << 10
 
+// logPatience is the longest wait at the end for a disk that takes nothing.
+const logPatience = 4 * time.Second
+
 // Log is a file that is written in the background. A failure costs one warning and the rest of the file.
 type Log struct{ queue *queue }
 
 // OpenLog creates or empties a file.
 func (c *Console) OpenLog(path string) *Log {
-	q := newQueue(func() (int, error) {
-		return unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, 0o666)
-	}, func(err error) {
+	failed := func(err error) {
 		c.logFailed.Do(func() {
 			c.Say(fmt.Sprintf("muster: warning: cannot write the log %q (%v); the job goes on, and its logs are incomplete", path, err))
 		})
-	})
+	}
+	q := newQueue(func() (int, error) {
+		return unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, 0o666)
+	}, failed)
+	q.update(func() { q.dropping = func() { failed(errors.New("its disk has stalled")) } })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.logs[q] = true

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	// Writes are cut to a pipe's size, and to a page for a slow reader, whose progress could not be seen otherwise.
 	largestWrite, slowWrite = 64 << 10, 4 << 10
 	slowAfter               = 100 * time.Millisecond
+	// A log's disk that has taken nothing for this long has stalled. Up to stalledBacklog then waits for it in memory.
+	stalledAfter, stalledBacklog = time.Second, 4 << 20
 )
 
 // queue writes to one descriptor from its own goroutine, so that adding to it never blocks.
@@ -31,6 +34,9 @@ type queue struct {
 	broken  bool
 	moved   time.Time // when the reader last took something, or was last given something after a pause
 	done    chan struct{}
+	// dropping is set for a log file, which must not hold the job up for long. It is called when text is left out.
+	dropping func()
+	dropped  int
 }
 
 // newQueue opens its destination in the background, as that can block too. After a failure it discards everything.
@@ -69,6 +75,13 @@ func (q *queue) add(parts ...[]byte) {
 		if q.unsent == 0 {
 			q.moved = time.Now()
 		}
+		if q.dropping != nil && len(q.pending) >= stalledBacklog {
+			for _, part := range parts {
+				q.dropped += len(part)
+			}
+			q.dropping()
+			return
+		}
 		for _, part := range parts {
 			q.pending = append(q.pending, part...)
 			q.unsent += len(part)
@@ -84,7 +97,17 @@ func (q *queue) awaitRoom() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.pending) >= q.limit && !q.closed {
+		if q.dropping == nil {
+			q.changed.Wait()
+			continue
+		}
+		left := stalledAfter - time.Since(q.moved)
+		if left <= 0 {
+			return
+		}
+		timer := time.AfterFunc(left, func() { q.update(func() {}) })
 		q.changed.Wait()
+		timer.Stop()
 	}
 }
 
@@ -122,6 +145,10 @@ func (q *queue) writeAll(fd int) error {
 		q.update(func() {
 			for len(q.pending) == 0 && !q.closed {
 				q.changed.Wait()
+			}
+			if q.dropped > 0 {
+				gap := fmt.Sprintf("\n[muster: %d bytes are left out here, as the disk had stalled]\n", q.dropped)
+				q.pending, q.unsent, q.dropped = append(q.pending, gap...), q.unsent+len(gap), 0
 			}
 			batch, q.pending = q.pending, batch[:0]
 		})

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"muster/launcher/internal/deadline"
 )
 
 const tick = 10 * time.Millisecond // USER_HZ is 100 on every architecture that Go supports
@@ -14,11 +16,30 @@ const tick = 10 * time.Millisecond // USER_HZ is 100 on every architecture that 
 // mapping. A byte can thus count twice: the figures show movement, not volume.
 type IO struct{ Read, Written uint64 }
 
-// IO covers every thread, and the children that the process has reaped.
-func (p Process) IO() (IO, bool) { return readIO(p.PID, "io") }
+// Usage is the work that a process has done so far.
+type Usage struct {
+	CPU time.Duration
+	// All covers every thread and the children that the process has reaped, and Main the thread that it started with.
+	All, Main IO
+	// Blind says that its I/O cannot be read, as under gVisor. FileChanged then stands in for it: the last time at
+	// which any regular file that it has open was modified.
+	Blind       bool
+	FileChanged time.Time
+}
 
-// MainThreadIO covers the thread that the process started with.
-func (p Process) MainThreadIO() (IO, bool) { return readIO(p.PID, fmt.Sprintf("task/%d/io", p.PID)) }
+// ReadUsage returns false if the process has ended.
+func (p Process) ReadUsage() (Usage, bool) {
+	all, known := readIO(p.PID, "io")
+	main, mainKnown := readIO(p.PID, fmt.Sprintf("task/%d/io", p.PID))
+	usage := Usage{CPU: p.cpuTime(), All: all, Main: main, Blind: !known || !mainKnown}
+	if usage.Blind {
+		if !p.Alive() {
+			return Usage{}, false
+		}
+		usage.FileChanged, _ = deadline.Run(250*time.Millisecond, p.lastFileChange) // a file may be on a stalled disk
+	}
+	return usage, true
+}
 
 func readIO(pid int, name string) (IO, bool) {
 	counts, ok := readKeys(pid, name, 10, "rchar", "wchar", "read_bytes", "write_bytes")
@@ -28,8 +49,7 @@ func readIO(pid int, name string) (IO, bool) {
 	return IO{Read: counts[0] + counts[2], Written: counts[1] + counts[3]}, true
 }
 
-// LastFileChange returns when any regular file that the process has open was last modified.
-func (p Process) LastFileChange() (last time.Time) {
+func (p Process) lastFileChange() (last time.Time) {
 	for _, fd := range numbersIn(fmt.Sprintf("/proc/%d/fd", p.PID)) {
 		if file, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", p.PID, fd)); err == nil && file.Mode().IsRegular() && file.ModTime().After(last) {
 			last = file.ModTime()
@@ -38,8 +58,8 @@ func (p Process) LastFileChange() (last time.Time) {
 	return last
 }
 
-// CPUTime is exact where the kernel has process clocks, and in whole ticks elsewhere.
-func (p Process) CPUTime() time.Duration {
+// cpuTime is exact where the kernel has process clocks, and in whole ticks elsewhere.
+func (p Process) cpuTime() time.Duration {
 	const schedulerClock = 2 // the clock id is built as in clock_getcpuclockid(3)
 	var used unix.Timespec
 	if unix.ClockGettime(int32(^p.PID<<3|schedulerClock), &used) == nil {

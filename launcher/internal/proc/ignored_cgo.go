@@ -21,5 +21,5 @@ import "C"
 
 import "syscall"
 
-// IgnoredAtStart reports whether this program inherited a signal as ignored, as it does SIGHUP under nohup.
-func IgnoredAtStart(number syscall.Signal) bool { return C.was_ignored(C.int(number)) != 0 }
+// ignoredAtStart reports whether this program inherited a signal as ignored, as it does SIGHUP under nohup.
+func ignoredAtStart(number syscall.Signal) bool { return C.was_ignored(C.int(number)) != 0 }

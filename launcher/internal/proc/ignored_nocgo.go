@@ -7,6 +7,6 @@ import (
 	"syscall"
 )
 
-// IgnoredAtStart reports whether this program inherited a signal as ignored, as it does SIGHUP under nohup.
+// ignoredAtStart reports whether this program inherited a signal as ignored, as it does SIGHUP under nohup.
 // The Go runtime keeps that fact for SIGHUP and SIGINT only.
-func IgnoredAtStart(number syscall.Signal) bool { return signal.Ignored(number) }
+func ignoredAtStart(number syscall.Signal) bool { return signal.Ignored(number) }

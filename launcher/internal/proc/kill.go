@@ -37,3 +37,22 @@ func KillAll(list func() []Process) (killed, survivors []Process) {
 		time.Sleep(pause)
 	}
 }
+
+// Freeze stops whatever list returns, also what is forked meanwhile. It returns those that were not stopped before.
+func Freeze(list func() []Process) (frozen []Process) {
+	const passes = 8 // a process that may not be signalled could fork for ever
+	seen := make(map[ID]bool)
+	for range passes {
+		fresh := slices.DeleteFunc(list(), func(p Process) bool { return p.State == 'T' || seen[p.ID] })
+		if len(fresh) == 0 {
+			break
+		}
+		slices.Reverse(fresh) // parents first, or they would see their children stop
+		SignalAll(fresh, syscall.SIGSTOP)
+		for _, p := range fresh {
+			seen[p.ID] = true
+		}
+		frozen = append(frozen, fresh...)
+	}
+	return frozen
+}

@@ -4,16 +4,14 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
 )
-
-func nobody(int) bool { return false }
 
 // start runs a script that prints a line once it is ready, and ends all of its processes after the test.
 func start(t *testing.T, tree *Tree, script string) (pid int) {
@@ -33,7 +31,7 @@ func start(t *testing.T, tree *Tree, script string) (pid int) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		KillAll(func() []Process { return Adopt("").Members(nobody) })
+		KillAll(func() []Process { return Adopt("").Members(None) })
 		for range Reap(func(int) {}) {
 		}
 	})
@@ -69,25 +67,14 @@ func TestEveryKindOfKernelFindsTheWholeTree(t *testing.T) {
 	}
 }
 
-func TestMarkerFindsStraysAndTheirChildren(t *testing.T) {
-	tree := Adopt(fmt.Sprintf("PROC_TEST=%d", os.Getpid()))
-	start(t, tree, `env -i /bin/sh -c 'echo; kill -STOP $$' & wait`)
-	if marked := Marked(tree.marker); len(marked) != 2 || len(Marked(tree.marker+"0")) != 0 {
-		t.Errorf("got %+v", marked)
-	}
-}
-
 func TestAReusedPIDIsNotSignalled(t *testing.T) {
 	process, _ := Read(start(t, Adopt("A=1"), "trap '' TERM; trap : USR1; echo; kill -STOP $$"))
 	earlier := ID{PID: process.PID, Start: process.Start - 1}
 	if err := earlier.Signal(syscall.SIGKILL); err != nil || earlier.Alive() {
 		t.Fatal(err, earlier.Alive())
 	}
-	got := []Disposition{
-		DispositionOf(process.PID, syscall.SIGTERM), DispositionOf(process.PID, syscall.SIGUSR1), DispositionOf(process.PID, syscall.SIGUSR2),
-	}
-	if !slices.Equal(got, []Disposition{Ignored, Caught, Default}) {
-		t.Errorf("dispositions %v", got)
+	if got := ReadSignals(process.PID); !got.Ignored.Has(syscall.SIGTERM) || !got.Handles(syscall.SIGUSR1) || got.Handles(syscall.SIGUSR2) {
+		t.Errorf("signals %+v", got)
 	}
 	var status syscall.WaitStatus
 	if _, err := syscall.Wait4(process.PID, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
@@ -99,8 +86,8 @@ func TestStatSurvivesAnyProcessName(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`[a-z ()\n0-9]{0,15}`).Draw(t, "name")
 		stat := "7 (" + name + ") S 3 4 5 " + strings.Repeat("0 ", 7) + "10 20 0 0 0 0 2 0 99 0 1 0\n"
-		want := Process{ID: ID{7, 99}, Name: name, State: 'S', Parent: 3, Session: 5, Ticks: 30, Threads: 2, Resident: uint64(os.Getpagesize())}
-		if got, ok := parseStat(7, []byte(stat)); !ok || got != want {
+		want := Process{ID: ID{7, 99}, Name: name, State: 'S', Parent: 3, Group: 4, Session: 5, Ticks: 30, Threads: 2, Resident: uint64(os.Getpagesize())}
+		if got, ok := parseStat(7, []byte(stat)); !ok || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v", got)
 		}
 		parseStat(7, []byte(stat[:rapid.IntRange(0, len(stat)).Draw(t, "cut")])) // must not panic

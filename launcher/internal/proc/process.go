@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"muster/launcher/internal/deadline"
 )
 
 // ID names one process for as long as the machine is up. A PID alone does not, as PIDs are reused.
@@ -23,12 +25,20 @@ type ID struct {
 type Process struct {
 	ID
 	Parent   int
+	Group    int
 	Session  int
 	Name     string // at most 15 bytes
 	State    byte   // as ps shows it
 	Threads  int
 	Ticks    uint64 // CPU time
 	Resident uint64 // bytes
+
+	// These cost further reads, so they are filled in only where they are needed.
+	Signals Signals
+	Usage   Usage
+	Tracker bool // see IsTracker
+	// Sockets has the bytes that each of its connections to the outside has carried: see AddSockets.
+	Sockets map[uint32]uint64
 }
 
 // Dead reports whether only the exit status is left. A main thread that ended before the others also shows as Z.
@@ -64,6 +74,7 @@ func parseStat(pid int, stat []byte) (Process, bool) {
 		Name:     string(stat[open+1 : shut]),
 		State:    fields[0][0],
 		Parent:   int(field(4)),
+		Group:    int(field(5)),
 		Session:  int(field(6)),
 		Ticks:    field(14) + field(15),
 		Threads:  int(field(20)),
@@ -91,14 +102,26 @@ func Command(pid int) []string {
 	return strings.Split(strings.TrimRight(string(line), "\x00"), "\x00")
 }
 
-// Carries reports whether a process was started with the given NAME=value in its environment.
-func Carries(pid int, variable string) bool {
+// Variable returns the value that a variable had when a process was started.
+func Variable(pid int, name string) string {
 	for entry := range bytes.SplitSeq(readFromMemory(pid, "environ"), []byte{0}) {
-		if string(entry) == variable {
-			return true
+		if value, ok := bytes.CutPrefix(entry, []byte(name+"=")); ok {
+			return string(value)
 		}
 	}
-	return false
+	return ""
+}
+
+// Carries reports whether a process was started with the given NAME=value in its environment.
+func Carries(pid int, variable string) bool {
+	name, value, _ := strings.Cut(variable, "=")
+	return value != "" && Variable(pid, name) == value
+}
+
+// ControlGroups returns a process's line for each hierarchy, such as "0::/user.slice".
+func ControlGroups(pid int) []string {
+	text, _ := readProc(pid, "cgroup") // empty where the kernel has none
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 }
 
 // WaitChannel names the kernel function that a process sleeps in, if the kernel tells.
@@ -119,17 +142,11 @@ func CheckProcFS() error {
 
 // readFromMemory reads a file that needs the process's memory lock, which one that is stuck in a driver may hold.
 func readFromMemory(pid int, name string) []byte {
-	read := make(chan []byte, 1)
-	go func() {
+	data, _ := deadline.Run(250*time.Millisecond, func() []byte {
 		data, _ := readProc(pid, name) // empty if it is gone, or another user's
-		read <- data
-	}()
-	select {
-	case data := <-read:
 		return data
-	case <-time.After(250 * time.Millisecond):
-		return nil
-	}
+	})
+	return data
 }
 
 // readProc avoids os.ReadFile, whose extra system calls double the cost of a walk over a tree.

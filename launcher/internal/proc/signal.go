@@ -31,31 +31,45 @@ func (id ID) Alive() bool {
 	return ok && now.Start == id.Start && !now.Dead()
 }
 
-// Disposition is what a process has chosen to do with a signal.
-type Disposition int
-
-// The dispositions. Unknown is for a process that is gone and for kernels that do not tell.
-const (
-	Unknown Disposition = iota
-	Default
-	Ignored
-	Caught
-	Blocked // for sigwait, or just for a moment
-)
-
-// DispositionOf tells what a signal would do to a process.
-func DispositionOf(pid int, signal syscall.Signal) Disposition {
-	masks, ok := readKeys(pid, "status", 16, "SigIgn", "SigCgt", "SigBlk")
-	bit := uint64(1) << (signal - 1)
-	switch {
-	case !ok:
-		return Unknown
-	case masks[0]&bit != 0:
-		return Ignored
-	case masks[1]&bit != 0:
-		return Caught
-	case masks[2]&bit != 0:
-		return Blocked
+// SignalAll leaves failures to the wait that follows: what cannot be signalled is reported as a survivor.
+func SignalAll(processes []Process, signal syscall.Signal) {
+	for _, p := range processes {
+		_ = p.Signal(signal)
 	}
-	return Default
+}
+
+// Signals is what a process has chosen to do with each signal, and which are waiting for it.
+type Signals struct {
+	// Known is false for a process that is gone, and on kernels that do not tell.
+	Known bool
+	// A signal is blocked for sigwait, or just for a moment.
+	Ignored, Caught, Blocked, Pending SignalSet
+}
+
+// SignalSet has bit N-1 set for signal N.
+type SignalSet uint64
+
+// SetOf returns the set of the given signals.
+func SetOf(signals ...syscall.Signal) (set SignalSet) {
+	for _, signal := range signals {
+		set |= 1 << (signal - 1)
+	}
+	return set
+}
+
+// Has reports whether the signal is in the set.
+func (s SignalSet) Has(signal syscall.Signal) bool { return s&SetOf(signal) != 0 }
+
+// Handles reports whether the process is known to act on the signal itself.
+func (s Signals) Handles(signal syscall.Signal) bool {
+	return ((s.Caught | s.Blocked) &^ s.Ignored).Has(signal)
+}
+
+// ReadSignals looks a process's signals up.
+func ReadSignals(pid int) Signals {
+	masks, ok := readKeys(pid, "status", 16, "SigIgn", "SigCgt", "SigBlk", "ShdPnd")
+	if !ok {
+		return Signals{}
+	}
+	return Signals{true, SignalSet(masks[0]), SignalSet(masks[1]), SignalSet(masks[2]), SignalSet(masks[3])}
 }

@@ -33,6 +33,9 @@ func Adopt(marker string) *Tree {
 
 // Members lists the living descendants, newest first, without the excepted children and all that is below them.
 func (t *Tree) Members(except func(pid int) bool) []Process {
+	if t.adoptsOrphans && !HasChildren() {
+		return nil
+	}
 	if t.adoptsOrphans && t.listsChildren {
 		return livingNewestFirst(t.walk(except))
 	}
@@ -41,14 +44,10 @@ func (t *Tree) Members(except func(pid int) bool) []Process {
 	}))
 }
 
-// Marked lists the living processes that carry a NAME=value, and their descendants, newest first. It leaves the
-// caller out.
-func Marked(marker string) []Process {
-	marked := scan(func(int) bool { return false }, func(p Process) bool { return Carries(p.PID, marker) })
-	return livingNewestFirst(slices.DeleteFunc(marked, func(p Process) bool { return p.PID == os.Getpid() }))
-}
+// None is the exception for a list that leaves nothing out.
+func None(int) bool { return false }
 
-// Empty reports whether nothing but the excepted children is left, not even a zombie. Only the reaper may rely on it.
+// Empty reports whether nothing but the excepted children is left, not even a zombie.
 func (t *Tree) Empty(except func(pid int) bool) bool {
 	if !t.adoptsOrphans {
 		return len(t.Members(except)) == 0

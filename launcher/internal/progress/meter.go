@@ -1,5 +1,5 @@
 // Package progress judges from outside whether a job is getting on. CPU and GPU load prove nothing, as a rank spins
-// while it waits for its peers, so only output, I/O and a heartbeat count.
+// while it waits for its peers, so only output, I/O, bulk traffic and a heartbeat count.
 package progress
 
 import (
@@ -19,28 +19,19 @@ const (
 	bulkWriteRate, bulkReadRate = 64 << 10, 1 << 20
 	// A process is a helper, such as a monitor, if it is both this small and a fraction of the job's largest.
 	helperSize, helperFraction = 128 << 20, 4
+	// bulkNetworkRate is the same for connections to the outside. Below trickleRate, traffic is not even worth a word.
+	bulkNetworkRate, trickleRate = 64 << 10, 256
 	// busyShare is the part of a core that tells a worker that a script has started from a logger that it has.
 	busyShare = 0.1
 )
 
-// Process is the I/O of one process so far.
-type Process struct {
-	ID        proc.ID
-	Parent    int
-	IsRank    bool
-	CPU       time.Duration
-	Resident  uint64
-	Threads   int
-	All, Main proc.IO
-	// Blind says that its I/O cannot be read, as under gVisor. FileChanged then stands in for it.
-	Blind       bool
-	FileChanged time.Time
-}
-
 // Sample is the state of the job on this node at one moment.
 type Sample struct {
-	At        time.Time
-	Processes []Process
+	At time.Time
+	// Processes have their Usage, and their Sockets too if WithSockets is set. Ranks holds the PIDs of the ranks.
+	Processes   []proc.Process
+	WithSockets bool
+	Ranks       map[int]bool
 	// Printed counts the bytes of output, and LastOutput holds the end of each stream.
 	Printed    int64
 	LastOutput [][]byte
@@ -53,9 +44,11 @@ type Sample struct {
 // Meter turns samples into how long the job has stood still.
 type Meter struct {
 	last          Sample
-	io            map[proc.ID]Process
+	before        map[proc.ID]proc.Process
 	counters      string
 	worked, noise time.Time
+	// efforts are what each process has done since the job last worked.
+	efforts map[proc.ID]effort
 }
 
 // NewMeter starts with the attempt.
@@ -65,10 +58,13 @@ func NewMeter(start time.Time) *Meter {
 
 // Observe takes the next sample.
 func (m *Meter) Observe(s Sample) {
-	work, noise := m.judgeIO(s)
+	work, noise := m.classifyIO(s)
+	if float64(m.addEfforts(s)) >= bulkNetworkRate*m.secondsTo(s) {
+		work = true
+	}
 	if s.Printed != m.last.Printed {
 		counters := countersIn(s.LastOutput)
-		blind := slices.ContainsFunc(s.Processes, func(p Process) bool { return p.Blind })
+		blind := slices.ContainsFunc(s.Processes, func(p proc.Process) bool { return p.Usage.Blind })
 		work, noise = work || blind || counters != m.counters, true
 		m.counters = counters
 	}
@@ -76,21 +72,20 @@ func (m *Meter) Observe(s Sample) {
 		work, noise = !s.Heartbeat.Equal(m.last.Heartbeat), false
 	}
 	if work || s.Excused {
-		m.worked, m.noise = s.At, s.At
+		m.worked, m.noise, m.efforts = s.At, s.At, nil
 	} else if noise {
 		m.noise = s.At
 	}
-	m.last = s
-	m.Rebase(s.Processes)
-}
-
-// Rebase discounts the I/O since the last sample, such as that of writing a stack for muster.
-func (m *Meter) Rebase(processes []Process) {
-	m.io = make(map[proc.ID]Process, len(processes))
-	for _, p := range processes {
-		m.io[p.ID] = p
+	m.last, m.before = s, make(map[proc.ID]proc.Process, len(s.Processes))
+	for _, p := range s.Processes {
+		m.before[p.ID] = p
 	}
 }
+
+// WantsSockets says whether the next sample needs them. They are dear to read, and add nothing while the job works.
+func (m *Meter) WantsSockets() bool { return m.worked.Before(m.last.At) }
+
+func (m *Meter) secondsTo(s Sample) float64 { return max(s.At.Sub(m.last.At).Seconds(), 0.1) }
 
 // Still is the time to hold against a timeout, as of the last sample. Chatter slows it, but cannot stop it.
 func (m *Meter) Still() time.Duration {
@@ -103,30 +98,31 @@ func (m *Meter) Worked() time.Time { return m.worked }
 // Printed reports whether the job has printed anything.
 func (m *Meter) Printed() bool { return m.last.Printed > 0 }
 
-func (m *Meter) judgeIO(s Sample) (work, noise bool) {
+func (m *Meter) classifyIO(s Sample) (work, noise bool) {
 	var largest uint64
 	for _, p := range s.Processes {
 		largest = max(largest, p.Resident)
 	}
 	large := make(map[int]bool)
 	for _, p := range s.Processes {
-		large[p.ID.PID] = p.Resident >= min(helperSize, largest/helperFraction)
+		large[p.PID] = p.Resident >= min(helperSize, largest/helperFraction)
 	}
-	seconds := max(s.At.Sub(m.last.At).Seconds(), 0.1)
+	seconds := m.secondsTo(s)
 	var moved proc.IO
 	for _, p := range s.Processes {
-		before, known := m.io[p.ID]
-		written := p.All.Written - min(before.All.Written, p.All.Written)
+		earlier, known := m.before[p.ID]
+		now, before := p.Usage, earlier.Usage
+		written := now.All.Written - min(before.All.Written, now.All.Written)
 		moved.Written += written
-		moved.Read += p.All.Read - min(before.All.Read, p.All.Read)
-		leads := p.IsRank || large[p.ID.PID] && !large[p.Parent]
-		busy := known && (p.CPU-before.CPU).Seconds() >= busyShare*seconds
-		if p.Blind { // being busy may well be I/O that cannot be seen
-			work, noise = work || known && p.FileChanged.After(before.FileChanged), noise || busy
+		moved.Read += now.All.Read - min(before.All.Read, now.All.Read)
+		leads := s.Ranks[p.PID] || large[p.PID] && !large[p.Parent]
+		busy := known && (now.CPU-before.CPU).Seconds() >= busyShare*seconds
+		if now.Blind { // being busy may well be I/O that cannot be seen
+			work, noise = work || known && now.FileChanged.After(before.FileChanged), noise || busy
 		} else if leads || busy {
 			// Any program reads a little as it starts, so a loop around sleep would never stand still if that counted.
 			// A lone thread answers for the children that it has reaped.
-			work = work || known && p.Main != before.Main || written > 0 && (p.Threads == 1 || !known)
+			work = work || known && now.Main != before.Main || written > 0 && (p.Threads == 1 || !known)
 		}
 	}
 	bulk := float64(moved.Written) >= bulkWriteRate*seconds || float64(moved.Read) >= bulkReadRate*seconds

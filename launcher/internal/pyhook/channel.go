@@ -101,20 +101,21 @@ func parseChannel(data []byte) (found contents) {
 }
 
 // crash returns what the process wrote as it died of a fatal signal, if it did.
-func (c channel) crash() string {
-	text := c.read().text
-	if start := strings.Index(text, "Fatal Python error"); start >= 0 {
-		return text[start:min(len(text), start+largestDump)]
+func (c channel) crash() (dump Dump, crashed bool) {
+	found := c.read()
+	start := strings.Index(found.text, "Fatal Python error")
+	if start < 0 {
+		return Dump{}, false
 	}
-	return ""
+	return Dump{c.localRank, c.pid, found.text[start:min(len(found.text), start+largestDump)], found.file.ModTime()}, true
 }
 
 // Crashes returns what processes wrote as they died of a fatal signal.
 func (h *Hook) Crashes() []Dump {
 	var dumps []Dump
 	for _, c := range h.channels() {
-		if text := c.crash(); text != "" {
-			dumps = append(dumps, Dump{c.localRank, c.pid, text})
+		if dump, crashed := c.crash(); crashed {
+			dumps = append(dumps, dump)
 		}
 	}
 	return dumps
@@ -123,7 +124,7 @@ func (h *Hook) Crashes() []Dump {
 // Sweep keeps the folder small under a job that forks new data loaders for ever. It leaves crashes.
 func (h *Hook) Sweep() {
 	if channels := h.channels(); len(channels) > manyChannels {
-		removeDead(channels, func(c channel) bool { return c.crash() == "" })
+		removeDead(channels, func(c channel) bool { _, crashed := c.crash(); return !crashed })
 	}
 }
 

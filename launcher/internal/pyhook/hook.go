@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 //go:embed *.py
@@ -20,10 +21,13 @@ var sources embed.FS
 const codePrefix = "muster-hook-"
 
 // Hook is the hook's code on disk, and the folder that the job's processes write to through it.
-type Hook struct{ code, dir string }
+type Hook struct {
+	code, dir string
+	owner     string // this process, as muster_owner.py reads it
+}
 
 // Install puts the hook's code below dir, and has the job's processes write into dir. That folder must be private to
-// the run, and on a file system that does not stall.
+// the run, and on a file system that does not stall. The hook serves only descendants of the calling process.
 func Install(dir string) (*Hook, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -32,7 +36,9 @@ func Install(dir string) (*Hook, error) {
 	if strings.Contains(dir, ":") {
 		return nil, fmt.Errorf("%q cannot be on PYTHONPATH, as it has a colon", dir)
 	}
-	h := &Hook{code: filepath.Join(dir, codePrefix+"code"), dir: dir}
+	var namespace syscall.Stat_t
+	_ = syscall.Stat("/proc/self/ns/pid", &namespace) // without it, no process can tell that it is a stranger
+	h := &Hook{code: filepath.Join(dir, codePrefix+"code"), dir: dir, owner: fmt.Sprintf("%d:%d", os.Getpid(), namespace.Ino)}
 	if err := h.writeCode(); err != nil {
 		return nil, err
 	}
@@ -73,16 +79,18 @@ func (h *Hook) Env(localRank int, pythonPath string) []string {
 	return []string{
 		"PYTHONPATH=" + strings.Join(slices.Insert(entries, 0, h.code), ":"),
 		"MUSTER_CHANNEL=" + filepath.Join(h.dir, channelPrefix+strconv.Itoa(localRank)),
+		"MUSTER_HOOK_OWNER=" + h.owner,
 	}
 }
 
 // Uninherit returns an environment without what the hook of an earlier or outer muster left in it.
 func Uninherit(environ []string) []string {
+	own := []string{"MUSTER_CHANNEL", "MUSTER_HOOK_OWNER", "MUSTER_STACKS", "MUSTER_IMPORTS", "MUSTER_STANDBY", "MUSTER_STANDBY_LINE"}
 	kept := make([]string, 0, len(environ))
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		switch {
-		case name == "MUSTER_CHANNEL", name == "MUSTER_STACKS", name == "MUSTER_IMPORTS", strings.HasPrefix(name, "MUSTER_STANDBY"):
+		case slices.Contains(own, name):
 		case name == "PYTHONPATH":
 			if entries := slices.DeleteFunc(strings.Split(value, ":"), isCode); len(entries) > 0 {
 				kept = append(kept, "PYTHONPATH="+strings.Join(entries, ":"))

@@ -1,16 +1,16 @@
-"""Once a standby runs its script, deals with a variable that changes before an import that was made ahead.
+"""Once a standby runs its script, notices a variable that has changed when the script reaches an import made ahead.
 
 The standby imported only what the last attempt imported before it changed any variable, but a retry may take another
-branch. So this follows which of those imports the script has reached, until it has reached them all.
+branch. An import cannot be undone, so the remedy is to start the script again in a fresh interpreter.
 """
 
 from __future__ import annotations
 
 import os
 import sys
+import time
 
 import muster_audit
-import muster_guard
 import muster_imports
 import muster_process
 import muster_reads
@@ -19,6 +19,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
+# A job that may be restarted can bear to lose its start, but not its work.
+_MOST_SECONDS_TO_REPEAT = 10
+
 
 class Import:
     """One import that the standby has made."""
@@ -26,15 +29,17 @@ class Import:
     def __init__(self, name: str, loaded: set[str], before: dict[bytes, bytes], reads: set[str], ctypes: bool) -> None:
         self.name = name
         self.specs = {m: muster_imports.spec_of(m) for m in loaded if muster_imports.is_installed(origin(m))}
-        self.packages = {module.partition(".")[0] for module in self.specs}
-        self.modules = {module for module in loaded if module.partition(".")[0] in self.packages}
         self.reads = reads
-        self.used_ctypes = ctypes
+        self.compiled = ctypes or any(origin(module).endswith(".so") for module in self.specs)
+        self.shown = False
         # Each variable that it has set or removed, with the values before and after.
         now = dict(os.environb)
         self.sets = {n: (before.get(n), now.get(n)) for n in {*before, *now} if before.get(n) != now.get(n)}
         self.parent, _, self.child = name.rpartition(".")
         self.hidden_from: dict[str, object] | None = None  # the names of the parent package
+
+    def may_have_read(self, variable: str) -> bool:
+        return self.compiled or variable in self.reads or muster_reads.ANY in self.reads
 
     def hide(self, on_use: Callable[[str], None]) -> None:
         """Takes back what the script must not see before it makes this import."""
@@ -58,6 +63,7 @@ class Import:
         names["__getattr__"] = get_attribute
 
     def show(self) -> None:
+        self.shown = True
         sets, self.sets = self.sets, {}
         for name, (before, after) in sets.items():
             if os.environb.get(name) == before:
@@ -66,27 +72,22 @@ class Import:
         if names:
             names.setdefault(self.child, sys.modules.get(self.name))
 
-    def drop(self) -> None:
-        """Makes Python import it afresh."""
-        self.sets, self.hidden_from = {}, None
-        for module in self.modules:
-            gone = sys.modules.pop(module, None)
-            parent, _, child = module.rpartition(".")
-            names = getattr(sys.modules.get(parent), "__dict__", {})
-            if parent not in self.modules and names.get(child) is gone:
-                names.pop(child, None)
-
 
 class Ahead:
-    def __init__(self, imports: list[Import], process: muster_process.Process) -> None:
+    """Follows which of the standby's imports the script has reached, until it has reached them all."""
+
+    def __init__(self, imports: list[Import], process: muster_process.Process, listing: str) -> None:
         self.imports = [made for made in imports if made.specs]
-        self.pending = list(self.imports)  # those that the script has not reached
+        self.pending = list(self.imports)
         self.owners = {module: made for made in self.imports for module in made.specs}
         self.process = process
-        self.pid = os.getpid()
+        self.listing = listing
+        self.released = 0.0
+        self.sockets = muster_process.sockets()
         self.showing = False
-        self.told: set[str] = set()
-        self.activity: object = None
+        self.before: dict[bytes, bytes | None] = {}  # the first value of each variable that the script has changed
+        self.changed: set[bytes] = set()  # those that do not have it now
+        self.warned: set[str] = set()
         self.bootstrap: Any = sys.modules["_frozen_importlib"]
         self.wait_for_module = self.bootstrap._lock_unlock_module
         for made in reversed(self.pending):
@@ -99,7 +100,7 @@ class Ahead:
             # Python calls this on each import of a module that is marked as initializing. Unlike a wrapper around
             # __import__, it adds no frame to tracebacks and warnings.
             self.bootstrap._lock_unlock_module = self.on_import
-            self.activity = muster_process.activity()
+            self.released = time.monotonic()
             muster_audit.listen(self.on_event)
 
     def on_import(self, name: str) -> None:
@@ -108,8 +109,13 @@ class Ahead:
         if owner is None:
             return
         owner.specs[name]._initializing = False
+        # It may rely on any of the earlier imports, even one that this attempt has skipped.
+        reached = [made for made in self.imports[: self.imports.index(owner)] if not made.shown] + [owner]
+        for variable in sorted(map(os.fsdecode, self.changed)):
+            if any(made.may_have_read(variable) for made in reached):
+                self.on_stale(variable, name)
         self.showing = True
-        for made in self.imports[: self.imports.index(owner) + 1]:  # it may rely on any of the earlier ones
+        for made in reached:
             made.show()
         self.showing = False
         for made in self.pending:
@@ -127,49 +133,36 @@ class Ahead:
             muster_audit.listen()
 
     def on_event(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in ("os.putenv", "os.unsetenv"):
-            value = args[1] if event == "os.putenv" else None
-            if not self.showing and os.getpid() == self.pid and os.environb.get(args[0]) != value:
-                self.on_change(os.fsdecode(args[0]))
-        elif event in muster_guard.EFFECTS or (event == "open" and args[2] & muster_guard.WRITE_FLAGS):
-            self.activity = None
+        if event in ("os.putenv", "os.unsetenv") and not self.showing:
+            name, value = args[0], args[1] if event == "os.putenv" else None
+            if self.before.setdefault(name, os.environb.get(name)) == value:
+                self.changed.discard(name)
+            else:
+                self.changed.add(name)
 
-    def on_change(self, variable: str) -> None:
-        change = f"the script changes {variable} before it imports"
-        if self.activity is not None and self.activity == muster_process.activity():  # nobody can tell that it has run
-            self.tell(f"restarting cold after all: {change} {self.pending[0].name}")
+    def on_stale(self, variable: str, module: str) -> None:
+        change = f"the script changes {variable} before it imports {module}"
+        early = time.monotonic() - self.released < _MOST_SECONDS_TO_REPEAT
+        if early and self.process.is_alone(self.sockets):
+            tell(f"restarting cold after all, from the script's first line: {change}")
+            try:
+                os.truncate(self.listing, 0)  # or the next standby would make the same imports
+            except OSError:  # someone has deleted it
+                pass
             self.process.start_over({})
-        compiled = {module.partition(".")[0] for module in list(sys.modules) if origin(module).endswith(".so")}
-        stale: list[Import] = []
-        dropped: list[Import] = []
-        for made in self.pending:
-            if made.packages & compiled or made.used_ctypes:
-                stale.append(made)
-            may_depend = dropped or made.used_ctypes or made.reads & {variable, muster_reads.ANY}
-            if may_depend and not made.packages & compiled:  # compiled code cannot be loaded twice
-                dropped.append(made)
-                made.drop()
-                self.stop_watching(made)
-        if dropped:
-            self.tell(f"{change} {dropped[0].name}, so what the standby imported of it is imported a second time")
-        advice = "leave --warm-restart off, or change the variable before the script has written anything"
-        readers = [made for made in stale if variable in made.reads and made not in dropped]
-        if readers:
-            self.tell(f"warning: {change} {readers[0].name}, which read the old value in the standby; {advice}")
-        elif stale:
-            self.tell(
-                f"warning: {change} {stale[0].name}, whose compiled code may have read the old value in the standby; "
-                + advice,
-                once=stale[0].name,
+        if variable not in self.warned:
+            self.warned.add(variable)
+            tell(
+                f"warning: {change}, which the standby imported with the old value; "
+                "change it at the top of the script, or leave --warm-restart off"
             )
 
-    def tell(self, text: str, once: str = "") -> None:
-        if (once or text) not in self.told:
-            self.told.add(once or text)
-            try:
-                os.write(2, os.fsencode(f"muster: {text}\n"))
-            except OSError:  # the script has closed it
-                pass
+
+def tell(text: str) -> None:
+    try:
+        os.write(2, os.fsencode(f"muster: {text}\n"))
+    except OSError:  # the script has closed it
+        pass
 
 
 def set_variable(name: bytes, value: bytes | None) -> None:

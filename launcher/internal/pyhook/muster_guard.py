@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Callable, NoReturn
 
-STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
-WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 # The act, then for each path in the event its position and that of the folder descriptor that it is relative to.
 _FILE_EVENTS: dict[str, tuple[str, dict[int, int | None]]] = {
@@ -57,7 +57,7 @@ _OTHER_EVENTS = {
     "sqlite3.connect": "opens a database",
 }
 # With "open", these are the events that can have an effect outside the process.
-EFFECTS = {*_FILE_EVENTS, *_PROGRAM_EVENTS, *_OTHER_EVENTS}
+_EFFECTS = {*_FILE_EVENTS, *_PROGRAM_EVENTS, *_OTHER_EVENTS}
 
 _LOCK_COMMANDS = (fcntl.F_SETLK, fcntl.F_SETLKW, 37, 38)  # F_OFD_SETLK and F_OFD_SETLKW, which Python 3.8 does not name
 _HARMLESS_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
@@ -72,6 +72,7 @@ class Guard:
     def __init__(self, refuse: Callable[[str], NoReturn]) -> None:
         self.refuse = refuse
         self.made: set[str] = set()  # by the import in progress
+        self.made_earlier: set[str] = set()
         self.stamps: dict[str, tuple[int, ...]] = {}  # the files that the imports depend on
         self.used_ctypes = False
 
@@ -79,9 +80,9 @@ class Guard:
         if event in ("ctypes.dlopen", "ctypes.dlsym") and not is_initializing("ctypes"):
             self.used_ctypes = True
         if event == "open":
-            if isinstance(args[0], int) or (not args[2] & WRITE_FLAGS and is_code(os.fsdecode(args[0]))):
+            if isinstance(args[0], int) or (not args[2] & _WRITE_FLAGS and is_code(os.fsdecode(args[0]))):
                 return
-        elif event not in EFFECTS:
+        elif event not in _EFFECTS:
             return
         modules = callers(sys._getframe(1))
         if modules[-1].startswith("muster_") or _QUERY_MODULES.intersection(modules):
@@ -118,7 +119,7 @@ class Guard:
         return None if harmless else _OTHER_EVENTS[event]
 
     def judge_open(self, name: str | bytes, mode: str | None, flags: int) -> str | None:
-        path, writes = os.path.realpath(os.fsdecode(name)), flags & WRITE_FLAGS
+        path, writes = os.path.realpath(os.fsdecode(name)), flags & _WRITE_FLAGS
         if writes and mode is None and not os.path.isabs(name) and any(map(os.path.isdir, descriptors().values())):
             return f"writes to {os.fsdecode(name)}"  # the event does not tell the dir_fd of os.open
         if path in _HARMLESS_DEVICES or os.path.isdir(path):
@@ -151,9 +152,22 @@ class Guard:
     def end_import(self) -> None:
         if sys.getprofile() == self.watch_truncate:
             sys.setprofile(None)
-        self.stamps.update((path, stamp(path)) for path in self.made if not path.endswith(".pyc"))
-        self.made.clear()
-        self.used_ctypes = False
+        self.stamps.update((path, stamp(path)) for path in self.made if "/__pycache__" not in path)
+        self.made_earlier |= self.made
+        self.made, self.used_ctypes = set(), False
+
+    def remove_files(self) -> None:
+        """Removes what the imports named after this PID, which would be in their way after a start over.
+
+        The running job may have taken up any other file that they made.
+        """
+        made = self.made | self.made_earlier
+        named = tuple(f"{path}/" for path in made if str(os.getpid()) in numbers_in(os.path.basename(path)))
+        for path in sorted((path for path in made if f"{path}/".startswith(named)), reverse=True):
+            try:
+                (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.remove)(path)
+            except OSError:  # it is gone, or a folder that is not empty
+                pass
 
 
 def callers(frame: FrameType | None) -> list[str]:
@@ -162,11 +176,15 @@ def callers(frame: FrameType | None) -> list[str]:
     while frame:
         name, file = frame.f_globals.get("__name__") or "", frame.f_code.co_filename
         modules.append(name)
-        standard = file.startswith((STANDARD_LIBRARY, "<frozen ")) and not muster_imports.is_installed(file)
+        standard = file.startswith((_STANDARD_LIBRARY, "<frozen ")) and not muster_imports.is_installed(file)
         if file == "<frozen importlib._bootstrap>" or not (standard or name == "muster_audit"):
             break
         frame = frame.f_back
     return modules or [""]
+
+
+def numbers_in(name: str) -> list[str]:
+    return "".join(letter if letter.isdigit() else " " for letter in name).split()
 
 
 def is_initializing(module: str) -> bool:
@@ -174,7 +192,7 @@ def is_initializing(module: str) -> bool:
 
 
 def is_code(path: str) -> bool:
-    return path.startswith(STANDARD_LIBRARY) or muster_imports.is_installed(path)
+    return path.startswith(_STANDARD_LIBRARY) or muster_imports.is_installed(path)
 
 
 def resolve(name: str | bytes | int, folder: int) -> str:

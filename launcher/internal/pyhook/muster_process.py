@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import select
-import stat
 import sys
 
+import muster_audit
 import muster_guard
 import muster_imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Callable, NoReturn
 
 
 class Process:
     """The process as it was started, and the way back there."""
 
-    def __init__(self, launch: dict[bytes, bytes]) -> None:
+    def __init__(self, launch: dict[bytes, bytes], clean_up: Callable[[], None]) -> None:
         self.launch = launch
+        self.clean_up = clean_up
+        self.pid = os.getpid()
         self.folder = os.getcwd()
         self.command = muster_imports.command_line()
         self.inherited = muster_guard.descriptors()
@@ -55,9 +58,22 @@ class Process:
                 return "takes a lock"
         return None
 
+    def is_alone(self, old_sockets: set[str]) -> bool:
+        """Whether no other process would notice a start over: no peer, no child, and no parent that has forked this."""
+        # A thread other than the first would also lose the signal that ends the process with muster.
+        if _thread.get_native_id() != self.pid or sockets() - old_sockets:
+            return False
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return True
+        return False
+
     def start_over(self, variables: dict[bytes, bytes]) -> NoReturn:
         """Becomes a fresh interpreter with the same PID. Unlike an exception, a library cannot catch this."""
         try:
+            muster_audit.listen()
+            self.clean_up()
             self.restore_stdin()
             for fd in muster_guard.descriptors().keys() - self.inherited.keys():
                 os.set_inheritable(fd, False)
@@ -78,14 +94,5 @@ def read(path: str) -> str:
         return os.fsdecode(file.read())
 
 
-def activity() -> object:
-    """Equals no earlier result once the process has written, read its input, or kept a descriptor or a thread."""
-    try:
-        writes = read("/proc/self/io").split("syscw:")[1].split()[0]
-        offset = 0 if stat.S_ISCHR(os.fstat(0).st_mode) else os.lseek(0, 0, os.SEEK_CUR)
-    except (
-        OSError,
-        IndexError,
-    ):  # the kernel does not count writes, or the input is a pipe, whose reads leave no trace
-        return object()
-    return writes, offset, muster_guard.descriptors(), os.listdir("/proc/self/task")
+def sockets() -> set[str]:
+    return {target for target in muster_guard.descriptors().values() if target.startswith("socket:")}

@@ -50,9 +50,9 @@ class Standby:
     def __init__(self, listing: str, launch: dict[bytes, bytes]) -> None:
         self.listing = listing
         self.line = int(launch[b"MUSTER_STANDBY_LINE"])
-        self.process = muster_process.Process(launch)
-        self.start = dict(os.environb)
         self.guard = muster_guard.Guard(self.refuse)
+        self.process = muster_process.Process(launch, self.guard.remove_files)
+        self.start = dict(os.environb)
         self.imports: list[muster_ahead.Import] = []
         self.importing = ""
         self.limit = sys.maxsize  # how many of the listed imports may be made, and why no more
@@ -75,7 +75,7 @@ class Standby:
             if stale:
                 self.start_over(f"called:{stale}", changes)
             os.environb.update(changes)
-        ahead = muster_ahead.Ahead(self.imports, self.process)
+        ahead = muster_ahead.Ahead(self.imports, self.process, self.listing)
         answer = "cold" if self.cut_short and not self.imports else "warm"
         os.write(self.line, os.fsencode(f"{answer} {self.cut_short}".replace("\n", " ") + "\n"))
         if not os.read(self.line, 1):  # dismissed
@@ -123,7 +123,8 @@ class Standby:
         self.start_over(f"{len(self.imports)}:{reason}", {})
 
     def start_over(self, state: str, changes: dict[bytes, bytes]) -> NoReturn:
-        muster_audit.listen()
+        if not os.path.exists(os.path.join(os.path.dirname(__file__), "sitecustomize.py")):
+            os._exit(1)  # without the hook, the new interpreter would run the script beside the running rank
         self.process.start_over({**changes, b"MUSTER_STANDBY": os.fsencode(state)})
 
     def import_next(self) -> bool:

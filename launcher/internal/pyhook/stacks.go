@@ -22,10 +22,11 @@ const (
 	largestDump = 256 << 10
 )
 
-// Dump is the stacks of one process, as Python's faulthandler prints them. Only a crash has a LocalRank.
+// Dump is the stacks of one process, as Python's faulthandler prints them. Only a crash has a LocalRank and a time.
 type Dump struct {
 	LocalRank, PID int
 	Text           string
+	At             time.Time
 }
 
 // Stacks returns the stacks of those processes that run Python, in the order of their PIDs. It reads them from outside,
@@ -103,6 +104,7 @@ func answersSignal(pid int, c contents) bool {
 	open, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", pid, c.fd))
 	// Without a handler the signal is fatal. The kernel does not tell whose handler it is, but a job that handles or
 	// blocks all signals has done so with the next one too, which the hook leaves alone.
+	signals := proc.ReadSignals(pid)
 	return err == nil && os.SameFile(open, c.file) &&
-		proc.DispositionOf(pid, c.signal) == proc.Caught && proc.DispositionOf(pid, c.signal+1) == proc.Default
+		signals.Caught.Has(c.signal) && !(signals.Caught | signals.Ignored | signals.Blocked).Has(c.signal+1)
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"muster/health"
@@ -12,7 +11,6 @@ import (
 const (
 	longestCommand  = 1000 // arguments
 	longestArgument = 4000
-	mostEvents      = 200
 	// Earlier attempts keep only this much of each list in their cause.
 	outlineLines = 10
 )
@@ -28,7 +26,8 @@ func Build(run *Run) *Report {
 		Checks:    mapped(first(run.Findings, longestList), m.finding),
 		Reclaimed: run.reclaimed, Left: m.left(run.left),
 		Attempts: mapped(run.tries, m.try),
-		Events:   mapped(boundEvents(last.Events), m.event),
+		Events:   mapped(eventsSince(last.Start, run.Events), m.event),
+		Spared:   mapped(mapped(first(run.Spared, longestList), listedProcess), m.process),
 		Record:   last.Health,
 	}
 	if run.StopSignal != 0 {
@@ -93,10 +92,12 @@ func (m masker) left(left Left) Left {
 		return Left{}
 	}
 	left.Objects = mapped(left.Objects, func(o Object) Object { return Object{m.mask(o.Name), o.Kind, o.Bytes, o.Reason} })
-	left.Processes = mapped(left.Processes, func(p Process) Process { return Process{p.PID, m.clean(p.Name)} })
+	left.Processes = mapped(left.Processes, m.process)
 	left.Errors = mapped(left.Errors, m.clean)
 	return left
 }
+
+func (m masker) process(p Process) Process { return Process{p.PID, m.clean(p.Name)} }
 
 func (m masker) event(event Event) Event {
 	event.Text = m.clean(event.Text)
@@ -114,11 +115,4 @@ func boundCommand(command []string) []string {
 		bounded = append(bounded, ellipsis)
 	}
 	return bounded
-}
-
-func boundEvents(events []Event) []Event {
-	if len(events) <= mostEvents {
-		return events
-	}
-	return slices.Concat(events[:mostEvents/2], events[len(events)-mostEvents/2:])
 }

@@ -45,7 +45,6 @@ func TestSizeIsBounded(t *testing.T) {
 		a.Verdict.Ranks[i].Stack = strings.Repeat("site-packages/torch/nn/modules/module.py:1775 in _call_impl\n", 30)
 	}
 	a.Verdict.Cause.Rank = new(4000)
-	a.Events = slices.Repeat(a.Events, 10000)
 	a.Errors = []error{errors.New("cannot remove a segment")}
 	run := runOf(Failed, slices.Repeat([]Attempt{a}, 5000)...)
 	run.Command = slices.Repeat([]string{"shard.tar"}, 100000)

@@ -129,8 +129,12 @@ func (r *Report) aftermathFacts() []fact {
 	if r.Outcome == Succeeded && len(r.Reclaimed.ProcessNames) > 0 {
 		facts = single("stopped", "left running by the job: "+strings.Join(r.Reclaimed.ProcessNames, ", "), useful)
 	}
+	named := func(p Process) string { return fmt.Sprintf("%d (%s)", p.PID, p.Name) }
+	if len(r.Spared) > 0 {
+		facts = append(facts, fact{"spared", "still running: " + strings.Join(mapped(r.Spared, named), ", "), useful})
+	}
 	if left.ProcessCount > 0 {
-		names := mapped(left.Processes, func(p Process) string { return fmt.Sprintf("%d (%s)", p.PID, p.Name) })
+		names := mapped(left.Processes, named)
 		text := count(left.ProcessCount, "process", "processes") + " outlived SIGKILL: " + strings.Join(names, ", ")
 		facts = append(facts, fact{"alive", text, vital})
 	}

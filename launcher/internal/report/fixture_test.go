@@ -10,6 +10,7 @@ import (
 
 	"muster/health"
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/proc"
 	"muster/shm"
 )
 
@@ -43,8 +44,7 @@ func rising(total, from, to int64, length time.Duration) health.Usage {
 func outOfMemory(ranks int) Attempt {
 	const length = 842 * time.Second
 	const message = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 310.00 MiB"
-	a := Attempt{Start: began(), End: began().Add(length), LogDir: "/logs/attempt_0", Stopped: []string{"pt_data_worker", "pt_data_worker"}}
-	a.Events = []Event{{600, Warning, "GPU 2 is 90% full and rising"}}
+	a := Attempt{Start: began(), End: began().Add(length), LogDir: "/logs/attempt_0", Stopped: []proc.Process{{Name: "pt_data_worker"}, {Name: "pt_data_worker"}}}
 	a.Verdict.Cause = &diagnose.Cause{
 		Class: diagnose.CUDAOOM, Rank: new(2), Summary: "rank 2 ran out of GPU memory", Location: "train.py:88",
 		Function: "forward", GPU: "GPU-2", Error: message, Certain: true,
@@ -87,6 +87,7 @@ func runOf(outcome Outcome, attempts ...Attempt) *Run {
 		ID: "7f3a9c01", Version: "1.0.0", Host: "node-1", Dir: "/home/user/project", Command: []string{"train.py", "--batch-size", "64"},
 		Variables: map[string]string{"WORLD_SIZE": "4"}, Start: began(), End: began().Add(842 * time.Second), Outcome: outcome,
 	}
+	run.Events = []TimedEvent{{At: began().Add(10 * time.Minute), Kind: Warning, Text: "GPU 2 is 90% full and rising"}}
 	if outcome == Failed {
 		run.ExitCode = 1
 	}
@@ -108,10 +109,12 @@ func saying(text string) *Run {
 	a.Verdict.Groups[1].Note, a.Verdict.Ranks[0].Note, a.Verdict.Ranks[0].Stack = text, text, text
 	a.Verdict.Stacks = []diagnose.StackGroup{{Ranks: diagnose.RankSet{0}, Location: text, Function: text, Frames: texts}}
 	a.Evidence.Ranks[0].Stdout[0].Data = []byte(text)
-	a.Events[0].Text, a.Changed, a.LogDir = text, text, text
-	a.Stopped, a.Survivors, a.Errors = texts, []Process{{1, text}}, []error{errors.New(text)}
+	a.Changed, a.LogDir = text, text
+	named := []proc.Process{{ID: proc.ID{PID: 1}, Name: text}}
+	a.Stopped, a.Survivors, a.Errors = named, named, []error{errors.New(text)}
 	a.Shm.Kept = []shm.Object{{Name: "/dev/shm/" + strings.ReplaceAll(text, "\x1b[1m", ""), Kind: shm.Segment}}
 	run := runOf(Failed, a, a)
+	run.Events[0].Text, run.Spared = text, named
 	run.Findings = []health.Finding{{Severity: health.Warning, Text: text, Fix: text}}
 	run.Command, run.Variables["MASTER_ADDR"] = []string{"train.py", text}, text
 	return run

@@ -54,6 +54,7 @@ type Report struct {
 
 	Reclaimed Reclaimed `json:"reclaimed"`
 	Left      Left      `json:"left,omitzero"`
+	Spared    []Process `json:"spared,omitempty"`
 	Attempts  []Try     `json:"attempts"`
 
 	// The rest is of the last attempt, and counts its seconds from that attempt's start.
@@ -92,7 +93,7 @@ type Object struct {
 	Reason string `json:"reason"`
 }
 
-// Process is a process that outlived SIGKILL.
+// Process is how the format lists a process that is still running.
 type Process struct {
 	PID  int    `json:"pid"`
 	Name string `json:"name"`

@@ -8,6 +8,7 @@ import (
 
 	"muster/health"
 	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/proc"
 	"muster/shm"
 )
 
@@ -37,6 +38,9 @@ type Run struct {
 	ExitCode   int
 	StopSignal syscall.Signal // what muster was told to stop with, if it was
 	Findings   []health.Finding
+	// Events are those since the attempt before the last, and Spared the processes that were left running on purpose.
+	Events []TimedEvent
+	Spared []proc.Process
 	// Error says in one line why nothing started, or how muster itself failed.
 	Error string
 
@@ -55,16 +59,14 @@ type Attempt struct {
 	Health health.Record
 	// GPUs holds the UUIDs of each local rank's GPUs, if muster chose them.
 	GPUs   [][]string
-	Events []Event
 	LogDir string
 	Warm   bool
 	// Changed is an argument that differs from the attempt before, such as "--batch-size 16".
 	Changed string
 
-	// Stopped names each process that muster had to end, and Survivors are those that outlived SIGKILL.
-	Stopped   []string
-	Survivors []Process
-	Shm       shm.Result
+	// Stopped are the processes that muster had to end, and Survivors those that outlived SIGKILL.
+	Stopped, Survivors []proc.Process
+	Shm                shm.Result
 	// Errors are the clean-up steps that failed.
 	Errors []error
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -110,4 +111,9 @@ func (s Style) draw(out *strings.Builder, sections ...section) {
 			label = b.label
 		}
 	}
+}
+
+// WantsColor reports whether text for a terminal, or for something else, should have colours.
+func WantsColor(terminal bool) bool {
+	return terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }

@@ -15,6 +15,7 @@ import (
 	"muster/health"
 	"muster/launcher/internal/diagnose"
 	"muster/launcher/internal/display"
+	"muster/launcher/internal/proc"
 	"muster/shm"
 )
 
@@ -63,7 +64,7 @@ func TestShortSummaries(t *testing.T) {
 		{Severity: health.Failure, Text: "GPU 0 is taken", Fix: "choose another"},
 	}
 	leaky := Attempt{Shm: shm.Result{Semaphores: 1, Segments: 3, Bytes: gib}}
-	untidy := Attempt{Stopped: []string{"upload"}, Shm: shm.Result{Kept: []shm.Object{{Name: "/dev/shm/data", Bytes: gib}}}}
+	untidy := Attempt{Stopped: []proc.Process{{Name: "upload"}}, Shm: shm.Result{Kept: []shm.Object{{Name: "/dev/shm/data", Bytes: gib}}}}
 	for want, run := range map[string]*Run{
 		"muster: succeeded after 14m 02s\n":                                             runOf(Succeeded, Attempt{}),
 		"muster: succeeded after 14m 02s · reclaimed 1 semaphore, 3 segments (1 GiB)\n": runOf(Succeeded, leaky),

@@ -3,9 +3,9 @@ package report
 import (
 	"os"
 
-	"muster/launcher/internal/display"
-
 	"golang.org/x/sys/unix"
+
+	"muster/launcher/internal/display"
 )
 
 const (

@@ -3,9 +3,9 @@ package report
 import (
 	"strings"
 
-	"muster/launcher/internal/display"
-
 	"github.com/clipperhouse/displaywidth"
+
+	"muster/launcher/internal/display"
 )
 
 const ellipsis = "…"

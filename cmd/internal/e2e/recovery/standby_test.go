@@ -41,7 +41,7 @@ func (c standbyCase) prepare(t *testing.T) *e2e.Job {
 	job.Write("site-packages/early.py", "")
 	job.Write("site-packages/lib/__init__.py", `import os, sys
 standby = b"MUSTER_STANDBY=" in open("/proc/self/environ", "rb").read() and not os.path.exists("crash")
-open(f"importing.{os.getpid()}", "w").close()
+open(f"importing.{os.getpid()}", "x").close()
 `+c.library+`
 open(f"imported.{os.getpid()}", "w").close()
 `)
@@ -81,14 +81,21 @@ func restartWarm(job *e2e.Job) e2e.Result {
 }
 
 // restartAfterRefusal crashes the first attempt once its standby has given up lib and imported early again.
-func restartAfterRefusal(job *e2e.Job, launch *e2e.Launch, check func()) e2e.Result {
-	job.AwaitFiles("early.*", 3)
+func restartAfterRefusal(t *testing.T, job *e2e.Job, launch *e2e.Launch, check func()) e2e.Result {
+	t.Helper()
+	job.AwaitFiles("early", 1)
+	e2e.Await(t, "the standby to start over", func() bool { return job.Read("early") == "xxx" })
 	check()
 	job.Write("crash", "")
 	return launch.Wait()
 }
 
-const countingEarly = `import os, time; open(f"early.{os.getpid()}.{time.monotonic_ns()}", "w").close()`
+// countingEarly also makes a file that would be in its own way after the standby has started over with the same PID.
+const countingEarly = `import os
+open(f"early.{os.getpid()}", "x").close()
+os.mkdir(f"run-{os.getpid()}")
+open(f"run-{os.getpid()}/log", "w").close()
+open("early", "a").write("x")`
 
 func TestStandbyLeavesAloneWhatTheJobHas(t *testing.T) {
 	t.Parallel()
@@ -120,7 +127,7 @@ func TestStandbyLeavesAloneWhatTheJobHas(t *testing.T) {
 			if name == "relative" {
 				e2e.Check(t, os.Remove(job.Path("data")))
 			}
-			restartAfterRefusal(job, startWithStandby(job), func() {
+			restartAfterRefusal(t, job, startWithStandby(job), func() {
 				if job.Read("out/data") != "kept" || name != "relative" && job.Read("data") != "kept" {
 					t.Error("the standby has changed a file of the job's")
 				}
@@ -141,7 +148,7 @@ func TestLogIsTruncatedAtTheRestartAndNotBefore(t *testing.T) {
 			t.Errorf("the log has %q, want %q", got, text)
 		}
 	}
-	restartAfterRefusal(job, startWithStandby(job), func() { expect("attempt 0\n") }).Expect(0)
+	restartAfterRefusal(t, job, startWithStandby(job), func() { expect("attempt 0\n") }).Expect(0)
 	expect("attempt 1\n")
 }
 
@@ -154,7 +161,7 @@ func TestStandbyTakesNoneOfTheJobsInput(t *testing.T) {
 	}.prepare(t)
 	cmd := job.Command(e2e.Binary(), "--warm-restart", "--max-restarts", "1", "train.py")
 	cmd.Stdin = strings.NewReader("one\ntwo\n")
-	restartAfterRefusal(job, job.Launch(cmd), func() {}).Expect(0, "lib reads standard input", `read b'one\n'`, "read two")
+	restartAfterRefusal(t, job, job.Launch(cmd), func() {}).Expect(0, "lib reads standard input", `read b'one\n'`, "read two")
 }
 
 func TestHarmlessActsStayWarm(t *testing.T) {
@@ -206,23 +213,47 @@ func TestVariableThatOnlyARetryChanges(t *testing.T) {
 		"getenv":    {library: "import ctypes\nget = ctypes.CDLL(None).getenv\nget.restype = ctypes.c_char_p\nseen = get(b'MODE').decode()", before: `if retry: os.putenv("MODE", "safe")`},
 		"submodule": {after: sets + "\nfrom lib import part\nimport sched\nlib.seen = part.seen", files: map[string]string{"site-packages/lib/part.py": "import os\n" + reads + "\nopen(f'part.{os.getpid()}', 'w').close()"}},
 	} {
-		for effect, code := range map[string]string{"first": "", "after output": "print('begun', attempt)\n", "after a file": "open('begun', 'a').write(attempt)\n"} {
-			t.Run(name+" "+effect, func(t *testing.T) {
-				t.Parallel()
-				c := c
-				c.before = code + c.before
-				job := c.prepare(t)
-				job.Env = append(job.Env, "MODE=fast")
-				launch := startWithStandby(job)
-				job.AwaitFiles("imported.*", 2)
-				job.AwaitFiles("part.*", 2*len(c.files))
-				job.Write("crash", "")
-				result := launch.Wait().Expect(0, "seen safe", "muster: ", "the script changes")
-				if strings.Count(result.Stdout, "begun 1") > 1 || len(job.Glob("begun")) > 0 && job.Read("begun") != "01" {
-					t.Errorf("the start of the script ran twice\n%s", result.Stdout)
-				}
-			})
-		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c.before = "print('begun', file=open('log', 'a'), flush=True)\n" + c.before
+			job := c.prepare(t)
+			job.Env = append(job.Env, "MODE=fast")
+			launch := startWithStandby(job)
+			job.AwaitFiles("imported.*", 2)
+			job.AwaitFiles("part.*", 2*len(c.files))
+			job.Write("crash", "")
+			launch.Wait().Expect(0, "attempt 1 warm [] seen safe", "restarting cold after all", "the script changes")
+		})
+	}
+}
+
+func TestScriptThatOthersDependOnNeverStartsOver(t *testing.T) {
+	t.Parallel()
+	for name, code := range map[string]string{
+		"socket": "import socket; ends = socket.socketpair()",
+		"child":  "import subprocess; child = subprocess.Popen('cat', stdin=subprocess.PIPE)",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			job := standbyCase{library: `seen = os.getenv("MODE")`, before: code + "\nif retry: os.environ['MODE'] = 'safe'"}.prepare(t)
+			restartWarm(job).Expect(0, "attempt 1 warm ['early', 'lib']", "warning: the script changes MODE before it imports lib")
+		})
+	}
+}
+
+func TestVariableThatNoImportCouldHaveSeenStaysWarm(t *testing.T) {
+	t.Parallel()
+	for name, before := range map[string]string{
+		"unread":   `if retry: os.environ["OTHER"] = "1"`,
+		"restored": `os.environ["MODE"] = "1"; del os.environ["MODE"]`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			job := standbyCase{library: `seen = os.getenv("MODE")`, before: before}.prepare(t)
+			if result := restartWarm(job).Expect(0, "attempt 1 warm ['early', 'lib']"); strings.Contains(result.Stderr, "changes") {
+				t.Error(result.Stderr)
+			}
+		})
 	}
 }
 
@@ -256,14 +287,35 @@ os.environ["MODE"] = attempt`,
 
 func TestVariableForCompiledCode(t *testing.T) {
 	t.Parallel()
-	e2e.NeedPython(t, "numpy")
-	const sets = "if retry: os.environ['MODE'] = 'safe'"
-	for before, says := range map[string]string{
-		sets:                      "restarting cold after all: the script changes MODE before it imports lib",
-		"print('begun')\n" + sets: "warning: the script changes MODE before it imports lib, whose compiled code may have read",
-	} {
-		job := standbyCase{library: "import numpy", before: before}.prepare(t)
-		restartWarm(job).Expect(0, says)
+	e2e.NeedTorch(t)
+	job := standbyCase{
+		library: "import torch\nseen = torch.get_num_threads()",
+		before:  "if retry: print('fewer threads', flush=True); os.environ['MKL_NUM_THREADS'] = os.environ['OMP_NUM_THREADS'] = '1'",
+	}.prepare(t)
+	job.Env = append(job.Env, "OMP_NUM_THREADS=2", "MKL_NUM_THREADS=2")
+	restartWarm(job).Expect(0, "attempt 1 warm [] seen 1")
+}
+
+func TestStandbyWithoutTheHookNeverRunsTheScript(t *testing.T) {
+	t.Parallel()
+	job := standbyCase{
+		library: `if standby:
+    import time
+    while not os.path.exists("go"):
+        time.sleep(0.02)
+    os.system("true")`,
+		after: `print(os.environ["PYTHONPATH"].split(":")[0], file=open("hook", "a"), flush=True)`,
+		files: map[string]string{"site-packages/early.py": countingEarly},
+	}.prepare(t)
+	launch := startWithStandby(job)
+	pid := awaitStandby(t, job)
+	job.AwaitFiles("up.0", 1)
+	e2e.Check(t, os.Remove(strings.TrimSpace(job.Read("hook"))+"/sitecustomize.py"))
+	job.Write("go", "")
+	e2e.Await(t, "the standby to end or start over", func() bool { return syscall.Kill(pid, 0) != nil || job.Read("early") == "xxx" })
+	job.Write("crash", "")
+	if result := launch.Wait().Expect(0); strings.Count(job.Read("hook"), "\n") != 2 {
+		t.Errorf("the script did not run once in each attempt\n%s", result.Stdout)
 	}
 }
 

@@ -1,0 +1,100 @@
+// Package config holds what the front and the keeper agree on: the job's settings, and the names of their processes.
+package config
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"muster/health"
+	"muster/launcher/internal/rendezvous"
+	"muster/shm"
+)
+
+// Config is a job, and how to supervise it. The fields follow the command line's flags.
+type Config struct {
+	// Command is everything after the flags. At most one of the three switches after it says how to run it.
+	Command                   []string
+	Module, NoPython, RunPath bool
+	// Workers says that a flag asked for workers, without which a prefixed command runs solo.
+	Workers bool
+	// Stdin is the global rank that reads standard input, or AllRanks or NoRank.
+	Stdin        int
+	NoPythonHook bool
+
+	Resources  health.Options
+	Rendezvous rendezvous.Options
+	Output     Output
+
+	// StopSignals end the job, beside SIGTERM, SIGINT, SIGHUP and SIGQUIT, which always do.
+	StopSignals []syscall.Signal
+	// ShutdownTimeout is the time from the first signal to SIGKILL. FullGrace grants it to idle processes too.
+	ShutdownTimeout time.Duration
+	FullGrace       bool
+	Linger          time.Duration
+	// Spare names processes to leave running, with their descendants.
+	Spare     []string
+	ShmPolicy shm.Policy
+	ShmKeep   []string
+
+	// StallWarning, HangTimeout and StartupTimeout are off at zero.
+	StallWarning, HangTimeout, StartupTimeout time.Duration
+	RestartAlways, WarmRestart                bool
+	OOMBackoff                                string
+
+	Report, ReportHTML string
+	Quiet              bool
+	// Notices are shown before the start.
+	Notices []string
+	Version string
+}
+
+// The values of Config.Stdin that name no single rank.
+const (
+	AllRanks = -1
+	NoRank   = -2
+)
+
+// Output says where the ranks' streams go.
+type Output struct {
+	LogDir         string
+	Redirects, Tee Streams
+	// Shown lists the local ranks that may print to the console. Empty means all.
+	Shown                        []int
+	StdoutFilters, StderrFilters []string
+	Label                        bool
+}
+
+// Streams selects streams by local rank, as torchrun does: 1 is standard output, 2 standard error and 3 both.
+type Streams struct {
+	All    int
+	ByRank map[int]int
+}
+
+const (
+	// KeeperName is the keeper's argv[0]. Its other arguments are the run's id and its descriptor to the front.
+	KeeperName = "muster-keeper"
+	// ShmRoot is where POSIX semaphores and segments live.
+	ShmRoot = "/dev/shm"
+	// MarkerVariable holds the run's id in every process of the job.
+	MarkerVariable = "MUSTER_JOB_ID"
+)
+
+// Marker is the NAME=value that the processes of a run inherit.
+func Marker(id string) string { return MarkerVariable + "=" + id }
+
+// StopSignals lists all signals that end the job, in the order of torchrun's default.
+func StopSignals(c *Config) []syscall.Signal {
+	signals := []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT}
+	for _, extra := range c.StopSignals {
+		if !slices.Contains(signals, extra) {
+			signals = append(signals, extra)
+		}
+	}
+	return signals
+}
+
+// HandledSignals lists all that muster acts on.
+func HandledSignals(c *Config) []syscall.Signal {
+	return append(StopSignals(c), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH)
+}

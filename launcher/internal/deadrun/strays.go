@@ -1,0 +1,122 @@
+package deadrun
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"muster/launcher/internal/config"
+	"muster/launcher/internal/proc"
+	"muster/shm"
+)
+
+// Strays finds the processes of a dead run: those in its journal, those with its marker, and their descendants.
+// It remembers each, since killing a parent takes away what showed its child to be one.
+//
+// A marker proves less than it seems, as sbatch copies the environment to a job of its own. So it counts only within
+// the run's control groups, and whatever belongs to a run that is alive is left to that run.
+type Strays struct {
+	marker string // empty where the run's processes cannot be seen
+	groups []string
+	sparer proc.Sparer
+
+	mu    sync.Mutex
+	known map[proc.ID]bool
+}
+
+func newStrays(journal *shm.Journal, adopted []proc.Process) *Strays {
+	s := NewStrays(journal.Marker, journal.ControlGroups, journal.Spare, adopted)
+	for _, process := range journal.Processes {
+		s.known[proc.ID(process)] = true
+	}
+	return s
+}
+
+// NewStrays is for a run that has no journal. known are processes that are certain to be its own.
+func NewStrays(marker string, controlGroups, spare []string, known []proc.Process) *Strays {
+	s := &Strays{marker: marker, groups: controlGroups, sparer: proc.Sparer{Names: spare}, known: make(map[proc.ID]bool)}
+	for _, p := range known {
+		s.known[p.ID] = true
+	}
+	return s
+}
+
+// List returns the living ones, newest first.
+func (s *Strays) List() []proc.Process {
+	if s.marker == "" {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all, own := proc.All(), make(map[int]bool)
+	for _, p := range all {
+		own[p.PID] = s.known[p.ID] || proc.Carries(p.PID, s.marker) && within(proc.ControlGroups(p.PID), s.groups)
+	}
+	everyone := proc.NewLineage(all)
+	found := slices.DeleteFunc(all, func(p proc.Process) bool {
+		_, descends := everyone.Nearest(p, func(ancestor proc.Process) bool { return own[ancestor.PID] })
+		return !own[p.PID] && !descends
+	})
+	candidates := slices.Clone(found)
+	found, _ = s.sparer.Split(withoutLiveRuns(found, s.isOtherKeeper))
+	for _, p := range candidates {
+		delete(s.known, p.ID)
+	}
+	for _, p := range found {
+		s.known[p.ID] = true
+	}
+	found = slices.DeleteFunc(found, proc.Process.Dead)
+	slices.SortFunc(found, func(a, b proc.Process) int { return cmp.Compare(b.Start, a.Start) })
+	return found
+}
+
+// within reports whether a process is at or below each of the run's control groups, of which an old journal has none.
+func within(groups, run []string) bool {
+	return len(groups) == 0 || !slices.ContainsFunc(run, func(outer string) bool {
+		return !slices.ContainsFunc(groups, func(group string) bool { return strings.HasPrefix(group+"/", strings.TrimSuffix(outer, "/")+"/") })
+	})
+}
+
+func (s *Strays) isOtherKeeper(p proc.Process) bool {
+	args := proc.Command(p.PID)
+	return len(args) > 1 && args[0] == config.KeeperName && config.Marker(args[1]) != s.marker
+}
+
+// withoutLiveRuns leaves out each keeper with its whole tree: its job, its front, and the script that waits for that.
+func withoutLiveRuns(processes []proc.Process, isKeeper func(proc.Process) bool) []proc.Process {
+	lineage, live := proc.NewLineage(processes), make(map[int]bool)
+	for _, p := range processes {
+		if p.PID == p.Session && isKeeper(p) {
+			live[lineage.Top(p).PID] = true
+		}
+	}
+	return slices.DeleteFunc(processes, func(p proc.Process) bool { return live[lineage.Top(p).PID] })
+}
+
+// find returns the process that has a PID, if List has met it.
+func (s *Strays) find(pid int) (shm.Process, bool) {
+	process, ok := proc.Read(pid)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return shm.Process(process.ID), ok && s.known[process.ID]
+}
+
+func (s *Strays) includeSelf() bool {
+	_, included := s.find(os.Getpid())
+	return included
+}
+
+func (s *Strays) tree() shm.Tree {
+	return shm.Tree{Find: s.find, Members: func() []shm.Process { return ShmProcesses(s.List()) }}
+}
+
+// ShmProcesses names processes as package shm does.
+func ShmProcesses(processes []proc.Process) []shm.Process {
+	ids := make([]shm.Process, len(processes))
+	for i, p := range processes {
+		ids[i] = shm.Process(p.ID)
+	}
+	return ids
+}

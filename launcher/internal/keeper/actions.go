@@ -1,0 +1,129 @@
+package keeper
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"muster/launcher/internal/deadline"
+	"muster/launcher/internal/proc"
+	"muster/launcher/internal/rendezvous"
+	"muster/launcher/internal/report"
+	"muster/launcher/internal/status"
+	"muster/launcher/internal/supervise"
+)
+
+func (k *keeper) perform(action supervise.Action) {
+	switch a := action.(type) {
+	case supervise.Start:
+		k.start(a)
+	case supervise.Cancel:
+		k.cancel(a.Task)
+	case supervise.Abandon:
+		k.cancel(a.Task)
+		delete(k.current, a.Task)
+	case supervise.Send:
+		k.signalInOrder(func() { _ = a.To.Signal(a.Signal) }) // what cannot be signalled is reported as a survivor
+	case supervise.Suspend:
+		k.signalInOrder(k.family.suspend)
+	case supervise.Resume:
+		k.signalInOrder(k.family.resume)
+	case supervise.Resize:
+		k.signalInOrder(k.node.resize)
+	case supervise.Say:
+		k.say(a)
+	case supervise.Begin:
+		k.begin()
+	case supervise.Record:
+		k.record(a)
+	case supervise.Restart:
+		k.announceRestart(a)
+	case supervise.Distrust:
+		k.monitor.Distrust(a.LocalRank)
+	case supervise.Refuse:
+		// The others are not to wait for this node, whose script may be on a file system that it lacks.
+		if k.job == nil && k.cluster.MaxNodes > 1 && !k.config.Resources.DryRun {
+			k.join()
+		}
+		k.tellOthers(a)
+	default:
+		k.tellOthers(a)
+	}
+}
+
+func (k *keeper) tellOthers(action supervise.Action) {
+	if k.job == nil {
+		return
+	}
+	switch a := action.(type) {
+	case supervise.Raise:
+		k.job.Raise(a.Alarm)
+	case supervise.Stop:
+		k.job.Stop(a.Signal)
+	case supervise.Report:
+		k.job.Report(a.Progress)
+	case supervise.Ask:
+		k.job.Ask()
+	case supervise.Refuse:
+		k.job.Refuse(a.Reason)
+	}
+}
+
+// signalInOrder works beside the loop, as sending a signal takes a read of /proc.
+func (k *keeper) signalInOrder(send func()) {
+	earlier, sent := k.signalled, make(chan struct{})
+	k.signalled = sent
+	go func() {
+		defer close(sent)
+		awaitSignals(earlier)
+		send()
+	}()
+}
+
+// awaitSignals does not let one process whose /proc is stuck hold up the others.
+func awaitSignals(sent <-chan struct{}) { deadline.Do(time.Second, func() { <-sent }) }
+
+func (n node) resize() {
+	for stream := range n.attempt.allStreams() {
+		stream.Resize()
+	}
+	proc.SignalAll(n.family.members(), syscall.SIGWINCH)
+}
+
+func (k *keeper) begin() {
+	for _, notice := range slices.Concat(k.config.Notices, k.notices) {
+		k.console.Say("muster: " + notice)
+	}
+	if k.config.Resources.DryRun {
+		return
+	}
+	k.keepsRecord = true
+	k.join()
+	go func(n node) {
+		err := status.Serve(n.run.ID, func(stacks bool) status.Job { return n.latest().status(stacks) })
+		n.warn("muster status will not show this job: %v", err)
+	}(k.node)
+}
+
+func (k *keeper) join() {
+	k.job = rendezvous.Open(k.cluster, rendezvous.Hooks{Notify: k.node.notice, Conclude: k.node.conclude})
+}
+
+func (n node) say(s supervise.Say) {
+	n.events.Add(time.Now(), s.Kind, s.Text)
+	prefix := "muster: warning: "
+	if s.Kind == report.Notice {
+		prefix = "muster: "
+	}
+	if !s.Quiet {
+		n.console.Say(prefix + strings.Join(append([]string{s.Text}, s.Details...), "\n  "))
+	}
+}
+
+func (n node) notice(text string) { n.say(supervise.Say{Kind: report.Notice, Text: text}) }
+
+func (n node) warn(format string, args ...any) {
+	n.say(supervise.Say{Kind: report.Warning, Text: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,108 @@
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"muster/launcher/internal/deadline"
+	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/output"
+	"muster/launcher/internal/rendezvous"
+	"muster/launcher/internal/supervise"
+)
+
+// evidence adds the output, the measurements and what earlier tasks have found to the machine's part.
+func (n node) evidence() diagnose.Evidence {
+	e, a := n.view.Evidence, n.attempt
+	e.Host, e.Dir, e.Solo, e.Health, e.Ranks = n.run.Host, n.run.Dir, n.solo, n.monitor.Record(), slices.Clone(e.Ranks)
+	for local := range e.Ranks {
+		r := &e.Ranks[local]
+		r.Stdout, r.Stderr = chunksSince(a.start, a.streams[local][output.Stdout]), chunksSince(a.start, a.streams[local][output.Stderr])
+		r.Stacks, r.Blocked = a.inspection.stacks[local], a.inspection.blocked[local]
+		if a.errorFiles != nil {
+			r.ErrorFile = a.errorFiles[local]
+		}
+	}
+	for _, crash := range a.crashes {
+		if crash.LocalRank >= 0 && crash.LocalRank < len(e.Ranks) {
+			r := &e.Ranks[crash.LocalRank]
+			r.Crashes = append(r.Crashes, diagnose.Dump{PID: crash.PID, Text: crash.Text, At: max(crash.At.Sub(a.start), 1)})
+		}
+	}
+	return e
+}
+
+func chunksSince(start time.Time, stream *output.Stream) []diagnose.Chunk {
+	var chunks []diagnose.Chunk
+	for _, chunk := range stream.Tail() {
+		chunks = append(chunks, diagnose.Chunk{At: chunk.At.Sub(start), Data: chunk.Data})
+	}
+	return chunks
+}
+
+func (n node) readCrashes(context.Context) outcome {
+	if n.hook == nil || n.view.Result == rendezvous.Succeeded {
+		return outcome{}
+	}
+	crashes := n.hook.Crashes()
+	return keep(func(n *node) { n.attempt.crashes = crashes })
+}
+
+func (n node) findError(context.Context) outcome {
+	_, _, fatal := diagnose.FatalError(n.evidence())
+	return outcome{event: supervise.Searched{Fatal: fatal}}
+}
+
+// answerQuestion sends this node's findings on a job that stands still but runs on.
+func (n node) answerQuestion(context.Context) outcome {
+	n.monitor.SampleNow()
+	n.attempt.inspection = n.inspect(false)
+	n.attempt.errorFiles, _ = deadline.Run(time.Second, n.errorFiles) // a stalled disk may be why the job stands still
+	if n.hook != nil {
+		n.attempt.crashes, _ = deadline.Run(time.Second, n.hook.Crashes)
+	}
+	n.job.Reply(encodeFindings(n.evidence()))
+	return outcome{}
+}
+
+// assessment is the last answer to Assess, which holds until a rank prints or exits.
+type assessment struct {
+	supervise.Assessed
+	printed int64
+	exits   int
+}
+
+func (n node) assess(context.Context) outcome {
+	last, now := n.attempt.assessment, assessment{exits: len(n.view.Evidence.Ranks) - n.view.RanksAlive}
+	if last.exits == 0 {
+		n.monitor.SampleNow()
+	}
+	for stream := range n.attempt.allStreams() {
+		total, _ := stream.Latest(0)
+		now.printed += total
+	}
+	if now.printed == last.printed && now.exits == last.exits {
+		return outcome{event: last.Assessed}
+	}
+	e := n.evidence()
+	now.Wait, now.KnockOnOnly = diagnose.Awaits(e), n.attempt.round.Nodes > 1 && diagnose.Examine(e).KnockOnOnly()
+	return outcome{event: now.Assessed, keep: func(n *node) { n.attempt.assessment = now }}
+}
+
+func (n node) awaitVRAM(ctx context.Context) outcome {
+	n.monitor.Finish(ctx)
+	return outcome{}
+}
+
+func (n node) examine(context.Context) outcome {
+	end, e := time.Now(), n.evidence()
+	findings := encodeFindings(e)
+	return keep(func(n *node) { n.attempt.end, n.attempt.evidence, n.attempt.findings = end, e, findings })
+}
+
+func encodeFindings(e diagnose.Evidence) []byte {
+	findings, _ := json.Marshal(diagnose.Examine(e)) // plain data
+	return findings
+}

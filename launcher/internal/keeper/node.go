@@ -1,0 +1,121 @@
+package keeper
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"muster/health"
+	"muster/launcher/internal/command"
+	"muster/launcher/internal/config"
+	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/output"
+	"muster/launcher/internal/pyhook"
+	"muster/launcher/internal/rendezvous"
+	"muster/launcher/internal/report"
+	"muster/launcher/internal/scratch"
+	"muster/launcher/internal/supervise"
+	"muster/shm"
+)
+
+// node is what the keeper has made and found out so far. A task works on a copy, so it needs no lock, and can change
+// nothing once it has been given up. What the pointers lead to may be used from any goroutine.
+type node struct {
+	config   *config.Config
+	posted   chan func(*keeper) supervise.Event
+	console  *output.Console
+	events   *report.EventLog
+	family   *family
+	children *children
+	// tending is held during the upkeep of the scratch folder.
+	tending *sync.Mutex
+
+	// Each of these stays zero if its task fails or runs out of time.
+	command     command.Command
+	cluster     rendezvous.Config
+	solo        bool
+	notices     []string
+	job         rendezvous.Job
+	keepsRecord bool
+	store       report.Store
+	runFolder   *report.Folder // shields the run from pruning for as long as it is open
+	lastRun     health.Footprint
+	scratch     *scratch.Folder
+	hook        *pyhook.Hook
+	monitor     *health.Machine
+	tempDir     string
+	leaks       *shm.Watcher
+	logTree     string
+
+	plan     health.Plan
+	attempt  attempt
+	launches int
+	// view is the machine's, from when the copy was made.
+	view supervise.View
+
+	run report.Run
+	// badPaths are those for the report that have been refused.
+	badPaths []string
+	report   *report.Report
+	saved    bool
+}
+
+// attempt is the keeper's part of one start of this node's ranks.
+type attempt struct {
+	round   rendezvous.Round
+	command command.Command
+	changed string // the halved argument, if it is
+	logDir  string // empty without a log tree
+	filters [2]*output.Filter
+	// ready has the local ranks whose standby has answered, and says whether it is warm.
+	ready map[int]bool
+
+	start   time.Time
+	streams [][2]*output.Stream // by local rank
+	warm    bool
+
+	assessment assessment
+	inspection inspection
+	errorFiles [][]byte // by local rank
+	crashes    []pyhook.Dump
+	reclaimed  shm.Result
+	errors     []error
+
+	end      time.Time
+	evidence diagnose.Evidence
+	findings []byte
+	verdict  diagnose.Verdict
+}
+
+func newNode(settings *config.Config, id string, start time.Time) node {
+	host, _ := os.Hostname() // the report does without
+	return node{
+		config: settings, posted: make(chan func(*keeper) supervise.Event), tending: new(sync.Mutex),
+		console: output.NewConsole(unix.Stdout, unix.Stderr), events: new(report.EventLog),
+		run: report.Run{ID: id, Version: settings.Version, Host: host, Command: settings.Command, Environ: os.Environ(), Nodes: 1, Start: start},
+	}
+}
+
+// copyNode is for the loop.
+func (k *keeper) copyNode() node {
+	n := k.node
+	n.view = k.machine.View()
+	return n
+}
+
+// latest asks the loop for a new copy.
+func (n node) latest() node {
+	copied := make(chan node, 1)
+	n.posted <- func(k *keeper) supervise.Event {
+		copied <- k.copyNode()
+		return supervise.Tick{}
+	}
+	return <-copied
+}
+
+// post hands an event to the loop.
+func (n node) post(event supervise.Event) {
+	n.posted <- func(*keeper) supervise.Event { return event }
+}

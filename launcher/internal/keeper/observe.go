@@ -1,0 +1,83 @@
+package keeper
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"muster/launcher/internal/diagnose"
+	"muster/launcher/internal/proc"
+	"muster/launcher/internal/supervise"
+)
+
+// lastOutputSize is how much of the end of each stream is searched for a step counter.
+const lastOutputSize = 512
+
+func (n node) scan(detail supervise.Detail) supervise.Scanned {
+	s := supervise.Scanned{Detail: detail}
+	if detail.Progress {
+		var known bool
+		s.Heartbeat, known = n.tendScratch()
+		s.HeartbeatUnknown, s.Congested = !known, n.console.Congested()
+		for stream := range n.attempt.allStreams() {
+			total, text := stream.Latest(lastOutputSize)
+			s.Printed, s.LastOutput = s.Printed+total, append(s.LastOutput, text)
+		}
+	}
+	members, spared := n.family.split(n.family.isHelper)
+	for _, p := range members {
+		alive := true
+		if detail.Usage {
+			p.Usage, alive = p.ReadUsage()
+		}
+		if alive {
+			p.Signals, p.Tracker = proc.ReadSignals(p.PID), detail.Trackers && n.family.isTracker(p)
+			s.Processes = append(s.Processes, p)
+		}
+	}
+	if detail.Sockets {
+		proc.AddSockets(s.Processes)
+	}
+	s.Empty = len(members) == 0 && n.family.emptyBut(n.family.isHelper, spared)
+	return s
+}
+
+func (n node) freeze(context.Context) outcome {
+	proc.Freeze(n.family.members)
+	return outcome{}
+}
+
+// inspection is where the processes of each local rank stand.
+type inspection struct {
+	stacks  map[int][]diagnose.Dump
+	blocked map[int][]diagnose.Blocked
+}
+
+// takeStacks is for an attempt that is ending. After an orderly stop the job has work to do, so it gets no signal.
+func (n node) takeStacks(context.Context) outcome {
+	found := n.inspect(!n.view.Orderly)
+	return keep(func(n *node) { n.attempt.inspection = found })
+}
+
+// inspect takes the stacks once, and notes the processes that cannot run.
+func (n node) inspect(maySignal bool) inspection {
+	found := inspection{stacks: make(map[int][]diagnose.Dump), blocked: make(map[int][]diagnose.Blocked)}
+	members := slices.DeleteFunc(n.family.members(), n.family.isTracker)
+	for _, p := range members {
+		if p.State != 'T' && p.State != 't' && p.State != 'D' {
+			continue
+		}
+		if local, _ := n.family.rankOf(p.PID); local >= 0 {
+			blocked := diagnose.Blocked{PID: p.PID, Command: p.Name, Stopped: p.State != 'D', Channel: proc.WaitChannel(p.PID)}
+			found.blocked[local] = append(found.blocked[local], blocked)
+		}
+	}
+	byPID := proc.NewLineage(members)
+	for _, dump := range n.hook.Stacks(members, maySignal) {
+		if local, _ := n.family.rankOf(dump.PID); local >= 0 {
+			command := strings.Join(proc.Command(dump.PID), " ")
+			found.stacks[local] = append(found.stacks[local], diagnose.Dump{PID: dump.PID, Parent: byPID[dump.PID].Parent, Command: command, Text: dump.Text})
+		}
+	}
+	return found
+}

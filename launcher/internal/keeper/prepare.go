@@ -1,0 +1,128 @@
+package keeper
+
+import (
+	"context"
+	"os"
+	"strconv"
+
+	"muster/health"
+	"muster/launcher/internal/command"
+	"muster/launcher/internal/config"
+	"muster/launcher/internal/rendezvous"
+	"muster/launcher/internal/report"
+	"muster/launcher/internal/supervise"
+)
+
+// resolve finds whatever is wrong with the command line before anything starts.
+func (n node) resolve(context.Context) outcome {
+	n.run.Dir, _ = os.Getwd() // the report does without
+	err := n.resolveFlags()
+	return outcome{event: supervise.Resolved{Command: n.command, Err: err}, keep: func(to *node) {
+		to.run.Dir, to.cluster, to.notices, to.command, to.solo = n.run.Dir, n.cluster, n.notices, n.command, n.solo
+	}}
+}
+
+func (n *node) resolveFlags() (err error) {
+	c := n.config
+	if err := c.Resources.Validate(); err != nil {
+		return supervise.UsageError{Err: err}
+	}
+	options := c.Rendezvous
+	options.Grace, options.Command = c.ShutdownTimeout, c.Command
+	if n.cluster, n.notices, err = rendezvous.Resolve(options, os.Getenv); err != nil {
+		return supervise.UsageError{Err: err}
+	}
+	if n.command, err = command.Resolve(c.Command, formOf(c)); err != nil {
+		return err
+	}
+	n.solo = c.Resources.Solo || n.command.Prefixed && !c.Workers
+	if c.OOMBackoff != "" {
+		if _, _, err := n.command.Halve(c.OOMBackoff, 0); err != nil {
+			return supervise.UsageError{Err: err}
+		}
+	}
+	return nil
+}
+
+func formOf(c *config.Config) command.Form {
+	switch {
+	case c.RunPath:
+		return command.Script
+	case c.Module:
+		return command.Module
+	case c.NoPython:
+		return command.NoPython
+	}
+	return command.Guess
+}
+
+func (n node) checkReportPaths(context.Context) outcome {
+	for _, path := range []string{n.config.Report, n.config.ReportHTML} {
+		if path == "" {
+			continue
+		}
+		if err := report.CheckWritable(path); err != nil {
+			return outcome{err: supervise.UsageError{Err: err}, keep: func(n *node) { n.badPaths = append(n.badPaths, path) }}
+		}
+	}
+	return outcome{}
+}
+
+func (n node) openMonitor(context.Context) outcome {
+	resources := n.config.Resources
+	resources.Solo, resources.DescriptorsPerRank, resources.LastRun = n.solo, descriptorsPerRank(n.config), n.lastRun
+	if n.cluster.MaxNodes == 1 && !n.solo {
+		resources.MasterPort, _ = strconv.Atoi(n.config.Rendezvous.MasterPort) // none if it was not given
+	}
+	monitor := health.New(resources, health.Hooks{
+		Notify: n.notice, RankOf: n.family.rankOf, Job: func() health.JobGauges { return n.latest().gauges() },
+	})
+	return keep(func(n *node) { n.monitor = monitor })
+}
+
+func descriptorsPerRank(c *config.Config) int {
+	count := 2 // its pipes
+	if captures(&c.Output) {
+		count += 2
+	}
+	if c.WarmRestart {
+		count += 6 // both ends of a standby's pipes and line
+	}
+	return count
+}
+
+func (n node) check(ctx context.Context) outcome {
+	plan, err := n.monitor.Prepare(ctx)
+	if err == nil {
+		for _, finding := range plan.Findings {
+			n.console.Say("muster: warning: " + finding.String())
+		}
+	}
+	if n.config.Resources.DryRun && ctx.Err() == nil {
+		n.showPlan(plan)
+	}
+	return outcome{err: err, keep: func(n *node) { n.plan, n.run.Findings = plan, append(n.run.Findings, plan.Findings...) }}
+}
+
+func (n node) meet(ctx context.Context) outcome {
+	round, err := n.job.Meet(ctx, rendezvous.Offer{Workers: len(n.plan.Ranks), Backoffs: n.view.Halvings})
+	if err != nil {
+		return outcome{event: supervise.Met{Err: err}}
+	}
+	if n.config.Stdin >= round.WorldSize && round.Attempt == 0 {
+		n.warn("--stdin %d names no rank of this job of %d, so none reads standard input", n.config.Stdin, round.WorldSize)
+	}
+	next := attempt{round: round, command: n.command}
+	if round.Backoffs > 0 && n.config.OOMBackoff != "" {
+		next.command, next.changed, _ = n.command.Halve(n.config.OOMBackoff, round.Backoffs) // checked before the start
+	}
+	return outcome{event: supervise.Met{Round: round}, keep: func(n *node) { n.attempt = next }}
+}
+
+// leave gives the other nodes the time to get this one's last word.
+func (n node) leave(ctx context.Context) outcome {
+	if n.job != nil {
+		n.job.Close(ctx)
+	}
+	return outcome{}
+}

@@ -1,0 +1,81 @@
+package keeper
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"muster/launcher/internal/config"
+	"muster/launcher/internal/deadline"
+	"muster/launcher/internal/deadrun"
+	"muster/launcher/internal/display"
+	"muster/launcher/internal/exit"
+	"muster/launcher/internal/proc"
+	"muster/launcher/internal/report"
+	"muster/launcher/internal/scratch"
+	"muster/launcher/internal/supervise"
+	"muster/shm"
+)
+
+// rescueLimit is the front's wait for each step that uses a disk.
+const rescueLimit = 2 * time.Second
+
+// Rescue is run by the front, and finishes the work of a keeper that died. Its ranks died with it. orphans reaps, and
+// lists the processes that are certain to have been theirs.
+func Rescue(settings *config.Config, id string, start time.Time, status syscall.WaitStatus, orphans func() []proc.Process) int {
+	n := newNode(settings, id, start)
+	n.run.Dir, _ = deadline.Run(rescueLimit, func() string { dir, _ := os.Getwd(); return dir })
+	n.store, n.keepsRecord = deadline.Run(rescueLimit, func() report.Store { store, _ := report.OpenStore(); return store })
+	local, _ := deadline.Run(rescueLimit, scratch.FindUserDir)
+
+	attempt := report.Attempt{Start: start}
+	resume := func() (found bool) {
+		journal := findJournal(id, n.store.Dir, local)
+		if journal != nil {
+			cleanup, err := deadrun.RecoverOwn(journal, orphans())
+			if attempt.Stopped, attempt.Shm = append(attempt.Stopped, cleanup.Killed...), cleanup.Result; err != nil {
+				attempt.Errors = []error{err}
+			}
+		}
+		return journal != nil
+	}
+	resumed := resume()
+	killed, survivors := proc.KillAll(deadrun.NewStrays(config.Marker(id), proc.ControlGroups(os.Getpid()), settings.Spare, orphans()).List)
+	if !resumed {
+		resume() // gVisor frees a dead process's lock late
+	}
+	orphans()
+	deadline.Do(rescueLimit, func() { scratch.Sweep(local) })
+	attempt.End, attempt.Stopped, attempt.Survivors = time.Now(), slices.Concat(attempt.Stopped, killed), survivors
+	n.run.Add(attempt)
+
+	how := fmt.Sprintf("exited with status %d", status.ExitStatus())
+	if status.Signaled() {
+		how = "died of " + display.SignalName(status.Signal())
+	}
+	n.view.Outcome = supervise.Outcome{Outcome: report.Failed, ExitCode: exit.Broken, Error: "muster's keeper process " + how + ", so the job was ended"}
+	for _, step := range []work{node.buildReport, node.writeReports, node.saveRecord} {
+		copied := n
+		if result, _ := deadline.Run(rescueLimit, func() outcome { return step(copied, context.Background()) }); result.keep != nil {
+			result.keep(&n)
+		}
+	}
+	n.flush(context.Background())
+	return exit.Broken
+}
+
+func findJournal(id string, parents ...string) *shm.Journal {
+	for _, parent := range parents {
+		journals, _ := deadline.Run(rescueLimit, func() []*shm.Journal {
+			journals, _ := shm.DeadJournals(deadrun.JournalDir(parent), id) // the job's processes are ended in any case
+			return journals
+		})
+		if len(journals) > 0 {
+			return journals[0]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package supervise
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"muster/launcher/internal/display"
+	"muster/launcher/internal/proc"
+)
+
+// handlerWait is how long into an attempt a script may take to install its handler for a signal that came earlier.
+const handlerWait = 5 * time.Minute
+
+// heldSignal is one that ends nothing, such as SIGUSR1, on its way to the job.
+type heldSignal struct {
+	signal syscall.Signal
+	// late says that it found no handler, and now waits for each rank's. reached has the sessions that it has gone to.
+	late    bool
+	reached map[int]bool
+}
+
+// forwards reports whether the job's processes can still make use of a signal. A failed attempt leaves it to the next.
+func (m *Machine) forwards() bool {
+	return m.state == Running || m.state == Lingering || (m.state == Inspecting || m.state == Stopping) && m.attempt.ending.orderly
+}
+
+func (m *Machine) holdSignal(signal syscall.Signal) {
+	// Like the kernel, this keeps one of each.
+	m.held = slices.DeleteFunc(m.held, func(h heldSignal) bool { return h.signal == signal })
+	m.held = append(m.held, heldSignal{signal: signal, late: !m.forwards(), reached: make(map[int]bool)})
+	if m.forwards() {
+		m.scanWithin(0)
+	} else {
+		m.notice("got %s while no attempt runs; the next gets it once it has a handler", display.SignalName(signal))
+	}
+}
+
+// forwardSignals gives each held signal to the topmost processes that handle it. It would kill the others, such as a
+// shell around the script, and a forked data loader would run its parent's handler.
+func (m *Machine) forwardSignals(processes []proc.Process) {
+	if len(m.held) == 0 || !m.forwards() {
+		return
+	}
+	a, lineage := m.attempt, proc.NewLineage(processes)
+	young := m.now.Sub(a.stall.began) < handlerWait
+	var waiting []heldSignal
+	for _, h := range m.held {
+		handles := func(p proc.Process) bool {
+			return p.Signals.Handles(h.signal) || !p.Signals.Known && !h.late && a.running[p.PID]
+		}
+		targets := where(processes, func(p proc.Process) bool {
+			_, below := lineage.Nearest(p, handles)
+			return handles(p) && !below && !h.reached[lineage.Top(p).Session]
+		})
+		for _, p := range targets {
+			h.reached[lineage.Top(p).Session] = true
+			m.do(Send{p.ID, h.signal})
+		}
+		if len(h.reached) == 0 && (!h.late || !young) {
+			h.late = true
+			if young {
+				m.notice("got %s, which no process of the job handles yet; the job goes on, and gets it once one does", display.SignalName(h.signal))
+			} else {
+				m.notice("got %s, which no process of the job handles; the job goes on", display.SignalName(h.signal))
+			}
+		}
+		unreached := slices.ContainsFunc(processes, func(p proc.Process) bool { return a.running[p.PID] && !h.reached[p.PID] })
+		if h.late && young && (unreached || len(h.reached) == 0) {
+			waiting = append(waiting, h)
+			m.scanWithin(firstSample)
+		}
+	}
+	m.held = waiting
+}
