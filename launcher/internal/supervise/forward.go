@@ -26,6 +26,10 @@ func (m *Machine) forwards() bool {
 }
 
 func (m *Machine) holdSignal(signal syscall.Signal) {
+	if m.state == Reporting {
+		m.notice("got %s, but the job has ended", display.SignalName(signal))
+		return
+	}
 	// Like the kernel, this keeps one of each.
 	m.held = slices.DeleteFunc(m.held, func(h heldSignal) bool { return h.signal == signal })
 	m.held = append(m.held, heldSignal{signal: signal, late: !m.forwards(), reached: make(map[int]bool)})

@@ -190,6 +190,9 @@ func (m *Machine) checkTasks() {
 		case task.cancellable() && !p.cancelled:
 			m.pending[task] = pendingTask{m.now.Add(hurriedLimit), true}
 			m.do(Cancel{task})
+			if !m.hurried {
+				m.onTimeout(task)
+			}
 		default:
 			m.abandon(task)
 			m.onTimeout(task)

@@ -44,7 +44,8 @@ type relay struct {
 
 // target is how far the stop has got with one process.
 type target struct {
-	held, wasHeld bool
+	held   bool
+	heldAt time.Time
 	// toldAt is when it got the stop, from muster if byMuster is set.
 	toldAt   time.Time
 	byMuster bool
@@ -70,14 +71,13 @@ func (m *Machine) relayStop(processes []proc.Process) {
 		m.relayAfterAll()
 	}
 	if r.targets == nil {
-		m.beginRelay(processes, lineage)
+		m.beginRelay(processes)
+	}
+	if !m.holdCatchers(processes, lineage) {
+		m.scanWithin(time.Millisecond)
+		return
 	}
 	if !r.sent {
-		stopping := func(p proc.Process) bool { return r.targets[p.ID] != nil && r.targets[p.ID].held && p.State != 'T' }
-		if m.now.Sub(r.began) < pauseWait && slices.ContainsFunc(processes, stopping) {
-			m.scanWithin(time.Millisecond)
-			return
-		}
 		r.sent, r.lateAt, r.end = true, m.now.Add(m.config.ShutdownTimeout/2), m.now.Add(m.config.ShutdownTimeout)
 	}
 	for _, p := range processes {
@@ -93,24 +93,41 @@ func (m *Machine) relayStop(processes []proc.Process) {
 	}
 }
 
-func (m *Machine) beginRelay(processes []proc.Process, lineage proc.Lineage) {
+func (m *Machine) beginRelay(processes []proc.Process) {
 	r := &m.attempt.relay
 	r.began, r.targets = m.now, make(map[proc.ID]*target)
 	r.presumed = !r.missed && m.stop.signal == r.signal && m.stop.direct && m.stop.relayed
 	for _, p := range processes {
-		t := new(target)
-		r.targets[p.ID] = t
+		r.targets[p.ID] = new(target)
+		if r.presumed && !p.Signals.Ignored.Has(r.signal) {
+			r.targets[p.ID].toldAt = m.now
+		}
 		m.noteStopped(p)
-		catcher, below := lineage.Nearest(p, m.passesOn)
-		switch {
-		case r.presumed && !p.Signals.Ignored.Has(r.signal):
-			t.toldAt = m.now
+	}
+}
+
+// holdCatchers stops the catchers below one that is about to be told, and reports whether that has taken effect.
+func (m *Machine) holdCatchers(processes []proc.Process, lineage proc.Lineage) (ready bool) {
+	r := &m.attempt.relay
+	untold := func(p proc.Process) bool {
+		t := r.targets[p.ID]
+		return t != nil && !t.told() && !t.held && m.passesOn(p)
+	}
+	ready = true
+	for _, p := range processes {
+		_, belowDue := lineage.Nearest(p, func(above proc.Process) bool { return untold(above) && m.stopDue(above, lineage) != 0 })
+		catcher, _ := lineage.Nearest(p, m.passesOn)
+		t := r.targets[p.ID]
 		// Only a session's first group is held: the kernel hangs up on another that is stopped when its parent exits.
-		case below && m.passesOn(p) && p.Group == p.Session && (p.Group != catcher.Group || !fromTerminal(r.signal)):
-			t.held, t.wasHeld = true, true
+		if belowDue && untold(p) && p.Group == p.Session && (p.Group != catcher.Group || !fromTerminal(r.signal)) {
+			t.held, t.heldAt = true, m.now
 			m.do(Send{p.ID, syscall.SIGSTOP})
 		}
+		if t != nil && t.held && p.State != 'T' && m.now.Sub(t.heldAt) < pauseWait {
+			ready = false
+		}
 	}
+	return ready
 }
 
 func (m *Machine) relayTo(p proc.Process, lineage proc.Lineage) {
@@ -154,10 +171,10 @@ func (m *Machine) stopDue(p proc.Process, lineage proc.Lineage) syscall.Signal {
 		return r.signal
 	case p.ServesLoader() && (r.signal != syscall.SIGINT || p.Group != catcher.Group):
 		return 0 // PyTorch raises an error in the parent when a loader is killed, which would break off its checkpoint
-	case p.Group == catcher.Group && above.byMuster && (fromTerminal(r.signal) || r.targets[p.ID].wasHeld || !m.passesOn(p)):
+	case p.Group == catcher.Group && above.byMuster && (fromTerminal(r.signal) || !r.targets[p.ID].heldAt.IsZero() || !m.passesOn(p)):
 		return r.signal // a terminal and torchrun signal whole groups
 	}
-	return signalIf(!m.now.Before(r.lateAt), r.signal) // its ancestor may never pass it on
+	return signalIf(r.sent && !m.now.Before(r.lateAt), r.signal) // its ancestor may never pass it on
 }
 
 func signalIf(due bool, signal syscall.Signal) syscall.Signal {

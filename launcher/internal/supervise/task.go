@@ -64,8 +64,10 @@ const (
 
 func (m *Machine) limit(t Task) time.Duration {
 	switch t {
-	case Check, Meet, Rule, Leave:
+	case Meet, Rule, Leave:
 		return ownLimit
+	case Check:
+		return startLimit + min(m.config.Resources.Wait, ownLimit)
 	case Flush:
 		if m.outcome.ExitCode == 0 {
 			return ownLimit

@@ -1,0 +1,194 @@
+package supervise
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"muster/launcher/internal/proc"
+)
+
+const keeperPID, firstPID = 99, 100
+
+var stops = proc.SetOf(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+
+// program is how a simulated process behaves. The zero value idles until any signal kills it.
+type program struct {
+	name string
+	// It ends by itself after this long, if that is not zero, with this status.
+	lasts  time.Duration
+	status syscall.WaitStatus
+	// It installs its handlers only after its imports.
+	catches, ignores proc.SignalSet
+	imports          time.Duration
+	// After a stop that it catches, it exits once it has saved and, if it waits, once its children have exited.
+	saves           time.Duration
+	waits, forwards bool
+	// It prints and writes for the first part of its life.
+	works time.Duration
+	// A process that is stuck in a driver outlives SIGKILL.
+	computes, connected, stuck, tracker, ownSession bool
+	children                                        []program
+}
+
+func (p program) GoString() string { return p.name }
+
+func (p program) with(change func(*program)) program {
+	change(&p)
+	return p
+}
+
+func exitCode(code int) syscall.WaitStatus { return syscall.WaitStatus(code << 8) }
+
+type process struct {
+	program
+	proc.Process
+	attempt             int
+	born, died          time.Duration
+	isRank, dead, saved bool
+	// got has the signals that ran a handler or killed it.
+	got []delivery
+}
+
+type delivery struct {
+	signal syscall.Signal
+	at     time.Duration
+}
+
+func (w *world) living() []*process {
+	return slices.DeleteFunc(slices.Clone(w.processes), func(p *process) bool { return p.dead })
+}
+
+func (w *world) childrenOf(parent *process) []*process {
+	return slices.DeleteFunc(w.living(), func(p *process) bool { return p.Parent != parent.PID })
+}
+
+func (w *world) spawnRanks() {
+	w.attempts++
+	for _, rank := range w.ranks(w.attempts - 1) {
+		w.fork(rank, keeperPID, 0)
+	}
+}
+
+func (w *world) spawned() Spawned {
+	e := Spawned{At: w.now()}
+	for _, p := range w.processes {
+		if p.attempt == w.attempts && p.isRank {
+			e.At, e.PIDs = w.now().Add(p.born-w.awake), append(e.PIDs, p.PID)
+		}
+	}
+	return e
+}
+
+func (w *world) fork(program program, parent, session int) {
+	pid := firstPID + len(w.processes)
+	if parent == keeperPID || program.ownSession {
+		session = pid
+	}
+	p := &process{program: program, attempt: w.attempts, born: w.awake, Process: proc.Process{
+		ID: proc.ID{PID: pid, Start: uint64(pid)}, Parent: parent, Group: session, Session: session, Name: program.name, State: 'S', Threads: 1,
+	}}
+	p.isRank = parent == keeperPID
+	w.processes = append(w.processes, p)
+	if program.lasts > 0 {
+		w.after(program.lasts, func() { w.exit(p, program.status) })
+	}
+	for _, child := range program.children {
+		w.fork(child, pid, session)
+	}
+}
+
+func (w *world) exit(p *process, status syscall.WaitStatus) {
+	if p.dead || p.stuck {
+		return
+	}
+	for _, child := range w.childrenOf(p) {
+		child.Parent = keeperPID
+	}
+	p.dead, p.died = true, w.awake
+	if p.Parent == keeperPID {
+		w.post(w.awake, Exited{Process: p.Process, Status: status})
+	} else {
+		w.exitIfDone(w.processes[p.Parent-firstPID])
+	}
+}
+
+func (w *world) exitIfDone(p *process) {
+	if p.saved && (!p.waits || len(w.childrenOf(p)) == 0) {
+		w.exit(p, 0)
+	}
+}
+
+func (w *world) caught(p *process) proc.SignalSet {
+	if w.awake-p.born < p.imports {
+		return 0
+	}
+	return p.catches
+}
+
+func (w *world) deliverToAll(signal syscall.Signal) {
+	for _, p := range w.living() {
+		w.deliver(p, signal)
+	}
+}
+
+func (w *world) deliver(p *process, signal syscall.Signal) {
+	switch {
+	case p.dead || p.ignores.Has(signal):
+	case signal == syscall.SIGSTOP:
+		p.State = 'T'
+	case signal == syscall.SIGCONT:
+		pending := p.Signals.Pending
+		p.State, p.Signals.Pending = 'S', 0
+		for signal := syscall.SIGHUP; signal <= syscall.SIGTERM; signal++ {
+			if pending.Has(signal) {
+				w.deliver(p, signal)
+			}
+		}
+	case p.State == 'T' && signal != syscall.SIGKILL:
+		p.Signals.Pending |= proc.SetOf(signal)
+	default:
+		p.got = append(p.got, delivery{signal, w.awake})
+		if !w.caught(p).Has(signal) {
+			w.exit(p, syscall.WaitStatus(signal))
+		} else if stops.Has(signal) {
+			w.runStopHandler(p, signal)
+		}
+	}
+}
+
+func (w *world) runStopHandler(p *process, signal syscall.Signal) {
+	w.after(2*time.Millisecond, func() {
+		if p.forwards {
+			for _, child := range w.childrenOf(p) {
+				w.deliver(child, signal)
+			}
+		}
+		w.after(p.saves, func() {
+			p.saved = true
+			w.exitIfDone(p)
+		})
+	})
+}
+
+func (w *world) scan(detail Detail) Scanned {
+	s := Scanned{Detail: detail}
+	for _, p := range slices.Backward(w.living()) {
+		seen, age := p.Process, w.awake-p.born
+		worked := min(age, p.works)
+		seen.Signals = proc.Signals{Known: true, Caught: w.caught(p), Ignored: p.ignores, Pending: p.Signals.Pending}
+		seen.Tracker = detail.Trackers && p.tracker
+		if detail.Usage {
+			seen.Usage.All.Written, seen.Usage.Main.Written = uint64(worked.Milliseconds()), uint64(worked.Milliseconds())
+			if p.computes {
+				seen.Usage.CPU = age
+			}
+		}
+		if detail.Sockets && p.connected {
+			seen.Sockets = map[uint32]uint64{uint32(p.PID): 1}
+		}
+		s.Processes, s.Printed = append(s.Processes, seen), s.Printed+worked.Milliseconds()
+	}
+	s.Empty = len(s.Processes) == 0
+	return s
+}

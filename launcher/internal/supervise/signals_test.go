@@ -1,0 +1,111 @@
+package supervise
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"muster/launcher/internal/proc"
+)
+
+func TestStop(t *testing.T) {
+	term, ctrlC := signalAt(10*second, syscall.SIGTERM), signalAt(10*second, syscall.SIGINT)
+	slow := saver.saving(never)
+	checkRules(t, map[string]rule{
+		"is passed on as it came":        {ranks(saver), ctrlC, "stopped 130 at 15s; saver SIGINT at 10s", "", nil},
+		"leaves an ignorer the grace":    {ranks(deaf), term, "stopped 143 at 40s; deaf SIGKILL at 40s", "", nil},
+		"a pause uses none of the grace": {ranks(saver), all(term, func(w *world) { w.pause(11*second, time.Hour) }), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil},
+		"a second SIGTERM changes nothing": {
+			ranks(saver), all(term, signalAt(12*second, syscall.SIGTERM)), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
+		},
+		"a second Ctrl-C ends the grace": {
+			ranks(slow), all(ctrlC, signalAt(12*second, syscall.SIGINT)), "stopped 130 at 12s; saver SIGINT at 10s; saver SIGKILL at 12s", "", nil,
+		},
+		"the echo of one does not": {
+			ranks(saver), all(ctrlC, signalAt(10*second+50*time.Millisecond, syscall.SIGINT)), "stopped 130 at 15s; saver SIGINT at 10s", "", nil,
+		},
+		"the front's death shortens the grace": {
+			ranks(slow), signalAt(10*second, syscall.SIGKILL), "stopped 137 at 12s; saver SIGTERM at 10s; saver SIGKILL at 12s", "", nil,
+		},
+		"during a teardown it forbids the restart": {
+			ranks(crasher, saver), all(restarts(3), signalAt(12*second, syscall.SIGTERM)), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
+		},
+		"during the launch it reaches the ranks": {
+			ranks(saver), all(stalls(Spawn), term), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
+		},
+		"reaches a suspended job": {
+			ranks(saver), all(signalAt(5*second, syscall.SIGTSTP), term), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
+		},
+		"a rank that the scheduler reached first is not blamed": {
+			ranks(idler), func(w *world) {
+				w.at(10*second, func() { w.deliverToAll(syscall.SIGTERM) })
+				w.signalMuster(10*second+100*time.Millisecond, syscall.SIGTERM)
+			}, "stopped 143 at 10s; idler SIGTERM at 10s", "", func(w *world) bool {
+				r := w.evidence[0].Ranks[0]
+				return len(actionsOf[Raise](w)) == 0 && r.Sent[0].At < r.Exit.At
+			},
+		},
+	})
+}
+
+func TestEachProcessGetsAStopOnce(t *testing.T) {
+	term, ctrlC := signalAt(10*second, syscall.SIGTERM), signalAt(10*second, syscall.SIGINT)
+	scheduler := func(w *world) { w.signalAll(10*second, syscall.SIGTERM) }
+	onlyMuster := func(w *world) { w.signalFrontAndKeeper(10*second, syscall.SIGTERM) }
+	wrapped := shell.above(torchrun.above(saver.detached()))
+	loader := program{name: "pt_data_worker", catches: proc.SetOf(syscall.SIGTERM)}
+	checkRules(t, map[string]rule{
+		"torchrun in a shell": {
+			ranks(wrapped), ctrlC, "stopped 130 at 15s; shell SIGINT at 10s; torchrun SIGINT at 10s; saver SIGINT at 10s", "", nil,
+		},
+		"torchrun in torchrun": {
+			ranks(torchrun.above(torchrun.detached().above(saver.detached()))), term,
+			"stopped 143 at 15s; torchrun SIGTERM at 10s; torchrun SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"a shell that passes it on": {
+			ranks(trap.with(func(p *program) { p.forwards = true }).above(saver)), term, "stopped 143 at 15s; trap SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"a shell that does not":          {ranks(trap.above(saver)), term, "stopped 143 at 16s; trap SIGTERM at 10s; saver SIGTERM at 11s", "", nil},
+		"Ctrl-C reaches a group at once": {ranks(trap.above(saver)), ctrlC, "stopped 130 at 15s; trap SIGINT at 10s; saver SIGINT at 10s", "", nil},
+		"another session is left to its parent for half the grace": {
+			ranks(trap.above(saver.detached())), term, "stopped 143 at 30s; trap SIGTERM at 10s; saver SIGTERM at 25s", "", nil,
+		},
+		"and a launcher that is told so late still passes it on alone": {
+			ranks(trap.above(torchrun.detached().above(saver))), term, "stopped 143 at 30s; trap SIGTERM at 10s; torchrun SIGTERM at 25s; saver SIGTERM at 25s", "", nil,
+		},
+		"a data loader outlasts the checkpoint": {
+			ranks(saver.above(loader)), term, "stopped 143 at 15s; saver SIGTERM at 10s; pt_data_worker SIGTERM at 15s", "", nil,
+		},
+		"a background job that ignores Ctrl-C": {
+			ranks(saver.above(background)), ctrlC,
+			"stopped 130 at 15s; saver SIGINT at 10s; background SIGTERM at 15s", "", nil,
+		},
+		"a scheduler has told everyone": {ranks(saver), scheduler, "stopped 143 at 15s; saver SIGTERM at 10s", "", nil},
+		"only muster was told, as a living shell shows": {
+			ranks(shell.above(saver)), onlyMuster, "stopped 143 at 15s; shell SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"only muster was told, and nothing shows it": {ranks(saver), onlyMuster, "stopped 143 at 45s; saver SIGTERM at 40s", "may have missed", nil},
+		"only the keeper was told": {
+			ranks(saver), func(w *world) { w.post(10*second, Signalled{syscall.SIGTERM, true}) }, "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
+		},
+	})
+}
+
+func TestSignalsThatEndNothing(t *testing.T) {
+	usr1 := func(at time.Duration) func(*world) { return signalAt(at, syscall.SIGUSR1) }
+	handler := trainer.with(func(p *program) { p.catches, p.imports = proc.SetOf(syscall.SIGUSR1), 8*second })
+	secondAttempt := func(w *world) {
+		w.ranks = func(attempt int) []program { return [][]program{{crasher, saver}, {handler}}[attempt] }
+	}
+	checkRules(t, map[string]rule{
+		"goes to the topmost handler alone": {
+			ranks(shell.lasting(100 * second).above(handler.above(handler))), usr1(20 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 20s", "", nil,
+		},
+		"waits for the handler":     {ranks(handler), usr1(2 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 8s", "handles yet", nil},
+		"waits for every rank's":    {ranks(handler, handler.with(func(p *program) { p.imports = 20 * second })), usr1(2 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 8s; trainer SIGUSR1 at 20s", "handles yet", nil},
+		"kills nothing":             {ranks(trainer), usr1(20 * second), "succeeded 0 at 1m40s", "never passed on", nil},
+		"outlasts a restart":        {nil, all(restarts(1), secondAttempt, usr1(12*second)), "succeeded 0 at 1m55s; saver SIGTERM at 10s; trainer SIGUSR1 at 23s", "the next gets it", nil},
+		"comes after the job":       {ranks(brief), all(usr1(12*second), func(w *world) { w.latency[Flush] = 5 * second }), "succeeded 0 at 15s", "the job has ended", nil},
+		"the keeper's copy is none": {ranks(handler), func(w *world) { w.signalFrontAndKeeper(20*second, syscall.SIGUSR1) }, "succeeded 0 at 1m40s; trainer SIGUSR1 at 20s", "", nil},
+	})
+}

@@ -1,0 +1,45 @@
+package supervise
+
+import (
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestStalls(t *testing.T) {
+	limit := func(w *world) { w.config.HangTimeout = 20 * second }
+	warning := func(w *world) { w.config.StallWarning = 20 * second }
+	hangs := trainer.with(func(p *program) { p.works = 10 * second })
+	rests := hangs.lasting(25 * second)
+	undisturbed := func(w *world) bool { return len(actionsOf[Send](w))+started(w, TakeStacks) == 0 }
+	checkRules(t, map[string]rule{
+		"a job that works runs on": {ranks(trainer), limit, "succeeded 0 at 1m40s", "", undisturbed},
+		"a hang is ended, with its stacks": {
+			ranks(hangs), limit, "failed 1 at 30s; trainer SIGTERM at 30s", "",
+			func(w *world) bool { return w.evidence[0].Stall.Ended && started(w, TakeStacks) == 1 },
+		},
+		"a warning sends no signal": {ranks(hangs), warning, "succeeded 0 at 1m40s", "no progress for 20s", undisturbed},
+		"a fatal error brings the warning forward": {
+			ranks(hangs), all(answers(FindError, Searched{true}), func(w *world) { w.config.StallWarning = time.Hour }), "succeeded 0 at 1m40s", "no progress for 15s", nil,
+		},
+		"the start has a limit of its own": {
+			ranks(idler), all(limit, func(w *world) { w.config.StartupTimeout = 50 * second }), "failed 1 at 50s; idler SIGTERM at 50s", "", nil,
+		},
+		"a pause of everything is no hang": {ranks(rests), all(limit, func(w *world) { w.pause(20*second, time.Hour) }), "succeeded 0 at 25s", "", nil},
+		"nor are many short ones": {ranks(rests), all(limit, func(w *world) {
+			for at := 11 * second; at < 25*second; at += second / 4 {
+				w.pause(at, 2*second)
+			}
+		}), "succeeded 0 at 25s", "", nil},
+		"nor is Ctrl-Z": {
+			ranks(hangs), all(limit, signalAt(11*second, syscall.SIGTSTP), signalAt(90*second, syscall.SIGCONT)), "succeeded 0 at 1m40s", "", nil,
+		},
+		"nor is a job that cannot be looked at": {
+			ranks(trainer), all(limit, stalls(Scan), func(w *world) { w.at(90*second, func() { clear(w.latency) }) }), "succeeded 0 at 1m40s", "gave up listing", undisturbed,
+		},
+		"what is busy in a hang is named": {
+			ranks(hangs.with(func(p *program) { p.computes = true })), limit, "failed 1 at 30s; trainer SIGTERM at 30s", "",
+			func(w *world) bool { return len(w.evidence[0].Ranks[0].Busy) == 1 },
+		},
+	})
+}
