@@ -21,22 +21,30 @@ if TYPE_CHECKING:
 
 # A job that may be restarted can bear to lose its start, but not its work.
 _MOST_SECONDS_TO_REPEAT = 10
+_NOTHING = object()
 
 
 class Import:
     """One import that the standby has made."""
 
-    def __init__(self, name: str, loaded: set[str], before: dict[bytes, bytes], reads: set[str], ctypes: bool) -> None:
+    def __init__(self, name: str) -> None:
+        """Notes how things stand before the import."""
         self.name = name
+        self.parent, _, self.child = name.rpartition(".")
+        self.modules, self.variables = set(sys.modules), dict(os.environb)
+        # An import replaces what its package has under the same name, and the package may need that until then.
+        self.replaced = names_of(self.parent).get(self.child, _NOTHING)
+        self.shown = self.hidden = False
+
+    def finish(self, reads: set[str], used_ctypes: bool) -> None:
+        loaded = sys.modules.keys() - self.modules
         self.specs = {m: muster_imports.spec_of(m) for m in loaded if muster_imports.is_installed(origin(m))}
         self.reads = reads
-        self.compiled = ctypes or any(origin(module).endswith(".so") for module in self.specs)
-        self.shown = False
+        self.compiled = used_ctypes or any(origin(module).endswith(".so") for module in self.specs)
         # Each variable that it has set or removed, with the values before and after.
-        now = dict(os.environb)
+        before, now = self.variables, dict(os.environb)
         self.sets = {n: (before.get(n), now.get(n)) for n in {*before, *now} if before.get(n) != now.get(n)}
-        self.parent, _, self.child = name.rpartition(".")
-        self.hidden_from: dict[str, object] | None = None  # the names of the parent package
+        del self.modules, self.variables
 
     def may_have_read(self, variable: str) -> bool:
         return self.compiled or variable in self.reads or muster_reads.ANY in self.reads
@@ -46,31 +54,39 @@ class Import:
         for name, (before, _) in self.sets.items():
             set_variable(name, before)
         # Neither `from package import module` nor `package.module` imports a module that the package already has.
-        names = getattr(sys.modules.get(self.parent), "__dict__", {})
-        if self.name not in self.specs or names.get(self.child, self) is not sys.modules.get(self.name):
+        names = names_of(self.parent)
+        self.hidden = self.name in self.specs and names.get(self.child, _NOTHING) is sys.modules.get(self.name)
+        if not self.hidden:
+            return
+        if self.replaced is not _NOTHING:
+            names[self.child] = self.replaced
             return
         del names[self.child]
-        self.hidden_from, fallback = names, names.get("__getattr__")
+        original = names.get("__getattr__")
 
         def get_attribute(attribute: str) -> object:
-            if attribute == self.child and self.hidden_from:
-                on_use(self.name)
-                return names[attribute]
-            if fallback:
-                return fallback(attribute)
-            raise AttributeError(f"module {self.parent!r} has no attribute {attribute!r}")
+            """Serves code that finds the module in sys.modules, and so takes it for imported."""
+            try:
+                if original:
+                    return original(attribute)
+                raise AttributeError(f"module {self.parent!r} has no attribute {attribute!r}")
+            except AttributeError:
+                if attribute != self.child or not self.hidden:
+                    raise
+            on_use(self.name)
+            return names[attribute]
 
         names["__getattr__"] = get_attribute
 
     def show(self) -> None:
+        if self.shown:
+            return
         self.shown = True
-        sets, self.sets = self.sets, {}
-        for name, (before, after) in sets.items():
+        for name, (before, after) in self.sets.items():
             if os.environb.get(name) == before:
                 set_variable(name, after)
-        names, self.hidden_from = self.hidden_from, None
-        if names:
-            names.setdefault(self.child, sys.modules.get(self.name))
+        if self.hidden:
+            names_of(self.parent)[self.child], self.hidden = sys.modules.get(self.name), False
 
 
 class Ahead:
@@ -170,6 +186,10 @@ def set_variable(name: bytes, value: bytes | None) -> None:
         os.environb.pop(name, None)
     else:
         os.environb[name] = value
+
+
+def names_of(module: str) -> dict[str, Any]:
+    return getattr(sys.modules.get(module), "__dict__", {})
 
 
 def origin(module: str) -> str:

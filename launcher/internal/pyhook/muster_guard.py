@@ -73,12 +73,15 @@ class Guard:
         self.refuse = refuse
         self.made: set[str] = set()  # by the import in progress
         self.made_earlier: set[str] = set()
+        self.temporary: set[str] = set()
         self.stamps: dict[str, tuple[int, ...]] = {}  # the files that the imports depend on
         self.used_ctypes = False
 
     def __call__(self, event: str, args: tuple[Any, ...]) -> None:
         if event in ("ctypes.dlopen", "ctypes.dlsym") and not is_initializing("ctypes"):
             self.used_ctypes = True
+        if event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
+            self.temporary.add(resolve(args[0], -1))
         if event == "open":
             if isinstance(args[0], int) or (not args[2] & _WRITE_FLAGS and is_code(os.fsdecode(args[0]))):
                 return
@@ -157,13 +160,10 @@ class Guard:
         self.made, self.used_ctypes = set(), False
 
     def remove_files(self) -> None:
-        """Removes what the imports named after this PID, which would be in their way after a start over.
-
-        The running job may have taken up any other file that they made.
-        """
-        made = self.made | self.made_earlier
-        named = tuple(f"{path}/" for path in made if str(os.getpid()) in numbers_in(os.path.basename(path)))
-        for path in sorted((path for path in made if f"{path}/".startswith(named)), reverse=True):
+        """Removes what the imports made with tempfile or named after this PID. The job may have taken up the rest."""
+        made, pid = self.made | self.made_earlier, str(os.getpid())
+        own = tuple(f"{path}/" for path in made if path in self.temporary or pid in numbers_in(os.path.basename(path)))
+        for path in sorted((path for path in made if f"{path}/".startswith(own)), reverse=True):
             try:
                 (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.remove)(path)
             except OSError:  # it is gone, or a folder that is not empty

@@ -26,6 +26,7 @@ class Process:
         self.folder = os.getcwd()
         self.command = muster_imports.command_line()
         self.inherited = muster_guard.descriptors()
+        self.threads = _thread._count()
         self.stdin: list[int] = []  # while it is hidden: the job's own, then what else must stay open
 
     def hide_stdin(self) -> None:
@@ -51,6 +52,8 @@ class Process:
         """What an import has done that a standby must not."""
         if not poll(0, 0) & select.POLLIN:
             return "reads standard input"
+        if _thread._count() > self.threads:  # Python 3.8 has no audit event for this
+            return "starts a thread"
         for fd, path in muster_guard.descriptors().items():
             if path.startswith(("/dev/nvidia", "/dev/kfd", "/dev/dxg")):
                 return "opens the GPU"

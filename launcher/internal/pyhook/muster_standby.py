@@ -78,8 +78,7 @@ class Standby:
         ahead = muster_ahead.Ahead(self.imports, self.process, self.listing)
         answer = "cold" if self.cut_short and not self.imports else "warm"
         os.write(self.line, os.fsencode(f"{answer} {self.cut_short}".replace("\n", " ") + "\n"))
-        if not os.read(self.line, 1):  # dismissed
-            os._exit(0)
+        self.read_line()
         os.close(self.line)
         self.process.launch.update(changes)
         del self.process.launch[b"MUSTER_STANDBY"], self.process.inherited[self.line]
@@ -98,10 +97,19 @@ class Standby:
         muster_audit.listen()
         self.process.restore_stdin()
 
+    def read_line(self) -> bytes:
+        """Exits if muster has hung up."""
+        data = os.read(self.line, 1 << 16)
+        if not data:
+            self.guard.remove_files()
+            os.close(self.line)  # muster need not wait until the memory is freed
+            os._exit(0)
+        return data
+
     def receive(self) -> dict[bytes, bytes]:
         message = b""
         while not message.endswith(b"\0\0"):
-            message += os.read(self.line, 1 << 16) or os._exit(0)  # dismissed
+            message += self.read_line()
         return {name: value for name, _, value in (entry.partition(b"=") for entry in message.split(b"\0") if entry)}
 
     def stale(self, changes: dict[bytes, bytes]) -> str | None:
@@ -141,16 +149,15 @@ class Standby:
             self.limit = done
             self.cut_short = f"the script sets {min(differing).partition('=')[0]} before it imports {name}"
             return False
-        self.importing, modules, variables = name, set(sys.modules), dict(os.environb)
+        self.importing, made = name, muster_ahead.Import(name)
         reads = muster_reads.variables_read_by(self.import_guarded)
         act = self.process.unsafe_act()
         if act:
             self.refuse(act)
         if getattr(sys.modules.get(name), "__file__", origin) != origin:
             self.give_up(f"the script finds {name} in another place than Python does by itself")
-        self.imports.append(
-            muster_ahead.Import(name, set(sys.modules) - modules, variables, reads, self.guard.used_ctypes)
-        )
+        made.finish(reads, self.guard.used_ctypes)
+        self.imports.append(made)
         self.guard.end_import()
         self.users = {**dict.fromkeys(self.guard.stamps, name), **self.users}
         return True

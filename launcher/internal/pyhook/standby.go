@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,6 +58,16 @@ func NewLine() (*Line, error) {
 func (l *Line) ChildEnd() (fd int, variables []string) {
 	fd = int(l.theirs.Fd())
 	return fd, []string{"MUSTER_STANDBY=warm", fmt.Sprintf("MUSTER_STANDBY_LINE=%d", fd)}
+}
+
+// Dismiss gives a standby until the deadline to remove its temporary files. The caller must then kill it, and Close.
+func (l *Line) Dismiss(deadline time.Time) {
+	_ = l.theirs.Close()
+	if raw, err := l.ours.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
+		_ = l.ours.SetDeadline(deadline)
+		_, _ = io.Copy(io.Discard, l.ours) // until the standby hangs up too
+	}
 }
 
 // Close hangs up. A standby that has not been released exits without running its script.

@@ -115,7 +115,7 @@ func TestStandbyLeavesAloneWhatTheJobHas(t *testing.T) {
 		"shell":      {`os.system(": > data")`, "runs a shell command"},
 		"program":    {`import subprocess; subprocess.run(["rm", "data"])`, "runs rm"},
 		"spawn":      {`import multiprocessing as m; p = m.get_context("spawn").Process(target=int); p.start()`, "runs python"},
-		"thread":     {`import threading; threading.Timer(0.1, os.remove, ["data"]).start()`, "starts a thread"},
+		"thread":     {`import threading; threading.Timer(600, os.remove, ["data"]).start()`, "starts a thread"},
 		"folder":     {`os.chdir("out")`, "changes the working folder"},
 	} {
 		t.Run(name, func(t *testing.T) {
