@@ -66,6 +66,28 @@ func TestDeletedCodeIsRestored(t *testing.T) {
 	})
 }
 
+func TestNoBytecodeIsLeftInTheUsersCache(t *testing.T) {
+	pythons.Each(t, func(t *testing.T, python string) {
+		h, cache := newHook(t), t.TempDir()
+		prelude := "export PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=" + cache
+		expectOutput(t, hooked(t, h, python, prelude, "import sys; print(sys.dont_write_bytecode)"), "False\n")
+		if _, err := os.Stat(filepath.Join(cache, h.dir)); err == nil {
+			t.Error("the cache has a folder for the run")
+		}
+	})
+}
+
+func TestOnlyTheJobsOwnProcessesAreServed(t *testing.T) {
+	pythons.Each(t, func(t *testing.T, python string) {
+		const anotherMuster = "export MUSTER_HOOK_OWNER=8388608:${MUSTER_HOOK_OWNER#*:}"
+		h := newHook(t)
+		expectOutput(t, hooked(t, h, python, anotherMuster, "import faulthandler; print(faulthandler.is_enabled())"), "False\n")
+		if channels := h.channels(); len(channels) > 0 {
+			t.Errorf("got %v", channels)
+		}
+	})
+}
+
 func TestJobRunsAsItWouldWithoutTheHook(t *testing.T) {
 	const forks = `import os
 if os.fork() == 0: os._exit(7)

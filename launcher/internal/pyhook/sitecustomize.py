@@ -6,8 +6,19 @@ Any interpreter on the machine may load this file, so it keeps to syntax that al
 import os
 import sys
 
-_warm = None
+_warm, _no_bytecode = None, sys.dont_write_bytecode
 if sys.version_info[:2] >= (3, 8):  # noqa: UP036
+    if (
+        sys.pycache_prefix and not _no_bytecode
+    ):  # the hook's path is new in each run, so its bytecode would pile up there
+        sys.dont_write_bytecode = True
+        try:
+            _cached = globals()["__cached__"]
+            os.remove(_cached)
+            os.rmdir(os.path.dirname(_cached))
+            os.rmdir(os.path.dirname(os.path.dirname(_cached)))
+        except Exception:  # another Python of the job is doing the same
+            pass
     if "MUSTER_IMPORTS" in os.environ:
         try:
             import muster_warm
@@ -26,6 +37,7 @@ if sys.version_info[:2] >= (3, 8):  # noqa: UP036
         except Exception:  # the job runs as well without it
             pass
 
+sys.dont_write_bytecode = _no_bytecode
 _folder = os.path.dirname(__file__)
 sys.path[:] = [_entry for _entry in sys.path if _entry != _folder]
 _ours = sys.modules.pop("sitecustomize")

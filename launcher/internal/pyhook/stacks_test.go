@@ -63,8 +63,7 @@ func TestReadableProcessIsNeverSignalled(t *testing.T) {
 
 func TestSignalIsSentOnlyWhereItIsSafe(t *testing.T) {
 	// A Python that claims to be 3.99 stands in for one that cannot be read.
-	const unreadable = `import ctypes, os, signal, sys
-assert sys.version_info >= (3, 11)
+	const unreadable = `import ctypes, os, signal
 address = ctypes.addressof(ctypes.c_ulong.in_dll(ctypes.pythonapi, "Py_Version"))
 with open("/proc/self/mem", "r+b", 0) as memory: os.pwrite(memory.fileno(), bytes([0xF0, 0, 99, 3]), address)
 `
@@ -89,10 +88,10 @@ with open("/proc/self/mem", "r+b", 0) as memory: os.pwrite(memory.fileno(), byte
 				}
 			})
 		}
+		if hooked(t, newHook(t), python, "", "import sys; sys.exit(sys.version_info < (3, 11))").Run() != nil {
+			return // it has no Py_Version to change
+		}
 		t.Run("an unknown version", func(t *testing.T) {
-			if hooked(t, newHook(t), python, "", unreadable).Run() != nil {
-				return // an older Python has no Py_Version
-			}
 			h := newHook(t)
 			p, _ := startWaiting(t, h, python, unreadable)
 			if dumps := h.Stacks([]proc.Process{p}, false); len(dumps) != 0 || h.channels()[0].read().text != "" {

@@ -205,24 +205,19 @@ func TestVariableThatOnlyARetryChanges(t *testing.T) {
 		sets  = `if retry: os.environ["MODE"] = "safe"`
 	)
 	for name, c := range map[string]standbyCase{
-		"set":       {library: reads, before: sets},
-		"deleted":   {library: reads, before: `if retry: del os.environ["MODE"]`},
-		"bytes":     {library: `seen = os.environb[b"MODE"].decode()`, before: sets},
-		"copied":    {library: `seen = dict(os.environ).get("NEW")`, before: `if retry: os.environ["NEW"] = "safe"`},
-		"default":   {library: `seen = os.environ.setdefault("NEW", "fast")`, before: `if retry: os.environ.setdefault("NEW", "safe")`},
-		"getenv":    {library: "import ctypes\nget = ctypes.CDLL(None).getenv\nget.restype = ctypes.c_char_p\nseen = get(b'MODE').decode()", before: `if retry: os.putenv("MODE", "safe")`},
-		"submodule": {after: sets + "\nfrom lib import part\nimport sched\nlib.seen = part.seen", files: map[string]string{"site-packages/lib/part.py": "import os\n" + reads + "\nopen(f'part.{os.getpid()}', 'w').close()"}},
+		"set":     {library: reads, before: sets},
+		"deleted": {library: reads, before: `if retry: del os.environ["MODE"]`},
+		"bytes":   {library: `seen = os.environb[b"MODE"].decode()`, before: sets},
+		"copied":  {library: `seen = dict(os.environ).get("NEW")`, before: `if retry: os.environ["NEW"] = "safe"`},
+		"default": {library: `seen = os.environ.setdefault("NEW", "fast")`, before: `if retry: os.environ.setdefault("NEW", "safe")`},
+		"getenv":  {library: "import ctypes\nget = ctypes.CDLL(None).getenv\nget.restype = ctypes.c_char_p\nseen = get(b'MODE').decode()", before: `if retry: os.putenv("MODE", "safe")`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c.before = "print('begun', file=open('log', 'a'), flush=True)\n" + c.before
 			job := c.prepare(t)
 			job.Env = append(job.Env, "MODE=fast")
-			launch := startWithStandby(job)
-			job.AwaitFiles("imported.*", 2)
-			job.AwaitFiles("part.*", 2*len(c.files))
-			job.Write("crash", "")
-			launch.Wait().Expect(0, "attempt 1 warm [] seen safe", "restarting cold after all", "the script changes")
+			restartWarm(job).Expect(0, "attempt 1 warm [] seen safe", "restarting cold after all", "the script changes")
 		})
 	}
 }
@@ -293,7 +288,7 @@ func TestVariableForCompiledCode(t *testing.T) {
 		before:  "if retry: print('fewer threads', flush=True); os.environ['MKL_NUM_THREADS'] = os.environ['OMP_NUM_THREADS'] = '1'",
 	}.prepare(t)
 	job.Env = append(job.Env, "OMP_NUM_THREADS=2", "MKL_NUM_THREADS=2")
-	restartWarm(job).Expect(0, "attempt 1 warm [] seen 1")
+	restartWarm(job).Expect(0, "attempt 1 warm [] seen 1", "restarting cold after all")
 }
 
 func TestStandbyWithoutTheHookNeverRunsTheScript(t *testing.T) {

@@ -129,3 +129,13 @@ sys.exit(attempt == 0)`)
 	job.Run("--warm-restart", "--max-restarts", "2", "train.py").Expect(0, "first\nwarm\n")
 	e2e.AssertClean(t)
 }
+
+// joblib imports a module late that takes the place of a name which it needs until then.
+func TestWarmRestartOfJoblib(t *testing.T) {
+	t.Parallel()
+	e2e.NeedPython(t, "joblib")
+	job := standbyCase{before: `import joblib, multiprocessing
+multiprocessing.Lock()
+assert joblib.Parallel(2)(joblib.delayed(abs)(i) for i in (-1, -2)) == [1, 2]`}.prepare(t)
+	restartWarm(job).Expect(0, "attempt 1 warm ['early', 'lib']")
+}
