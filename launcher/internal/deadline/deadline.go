@@ -7,12 +7,16 @@ import "time"
 func Run[T any](limit time.Duration, work func() T) (result T, inTime bool) {
 	done := make(chan T, 1)
 	go func() { done <- work() }()
-	select {
-	case result = <-done:
-		return result, true
-	case <-time.After(limit):
-		return result, false
+	// A pause of this process holds the work up too. It uses up only one step, however long it is.
+	const steps = 5
+	for range steps {
+		select {
+		case result = <-done:
+			return result, true
+		case <-time.After(limit / steps):
+		}
 	}
+	return result, false
 }
 
 // Do is Run for work that has no result.

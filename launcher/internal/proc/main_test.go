@@ -2,11 +2,15 @@ package proc
 
 import (
 	"flag"
+	"os"
 	"testing"
 )
 
 // TestMain seeds the property tests. -rapid.seed picks another seed.
 func TestMain(m *testing.M) {
+	if os.Getenv(puppetVariable) != "" {
+		servePuppet()
+	}
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
 	}

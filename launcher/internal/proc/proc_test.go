@@ -93,3 +93,31 @@ func TestStatSurvivesAnyProcessName(t *testing.T) {
 		parseStat(7, []byte(stat[:rapid.IntRange(0, len(stat)).Draw(t, "cut")])) // must not panic
 	})
 }
+
+func TestLineageEndsAtAReusedPID(t *testing.T) {
+	process := func(pid, parent int, start uint64) Process { return Process{ID: ID{pid, start}, Parent: parent} }
+	lineage := NewLineage([]Process{process(2, 1, 10), process(3, 2, 10), process(4, 3, 11), process(5, 4, 9), process(6, 7, 1), process(7, 6, 1)})
+	for pid, want := range map[int]int{2: 2, 4: 2, 5: 5} {
+		if got := lineage.Top(lineage[pid]).PID; got != want {
+			t.Errorf("the top of %d is %d, want %d", pid, got, want)
+		}
+	}
+	if _, found := lineage.Nearest(lineage[6], func(p Process) bool { return p.PID == 2 }); found {
+		t.Error("a cycle led to a stranger")
+	}
+}
+
+func TestFreezeReturnsOnlyWhatItStoppedAndKillAllEndsAll(t *testing.T) {
+	tree := Adopt("A=1")
+	stopped := start(t, tree, "echo; kill -STOP $$")
+	must(syscall.Wait4(stopped, nil, syscall.WUNTRACED, nil))
+	running := start(t, tree, "sleep 600 & echo; wait")
+	list := func() []Process { return tree.Members(None) }
+	if frozen := Freeze(list); len(frozen) != 2 || frozen[0].PID != running {
+		t.Errorf("froze %+v, want %d and then its child", frozen, running)
+	}
+	must(syscall.Wait4(running, nil, syscall.WUNTRACED, nil))
+	if killed, survivors := KillAll(list); len(killed) != 3 || len(survivors)+len(list()) > 0 {
+		t.Errorf("killed %+v, and left %+v", killed, survivors)
+	}
+}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -23,61 +24,78 @@ type Sparer struct {
 
 // Split divides a list that holds all living processes of a job, and keeps its order.
 func (s *Sparer) Split(processes []Process) (job, spared []Process) {
-	lineage, chosen := NewLineage(processes), make(map[int]bool)
+	chosen := make(map[int]bool)
 	for _, p := range processes {
-		if s.Spares(p) {
-			chosen[p.PID] = true
+		if !s.Spares(p) {
+			continue
+		}
+		chosen[p.PID] = true
+		if p.Name == "ssh" {
+			for _, pid := range proxiesOf(p, processes) {
+				chosen[pid] = true
+			}
 		}
 	}
-	now := make(map[ID]bool)
+	if len(chosen) == 0 {
+		return processes, nil
+	}
+	lineage := NewLineage(processes)
 	for _, p := range processes {
-		if len(chosen) == 0 {
-			job = processes
-			break
-		}
 		_, below := lineage.Nearest(p, func(ancestor Process) bool { return chosen[ancestor.PID] })
 		if chosen[p.PID] || below || chosen[multiplexerOf(lineage.Top(p).PID)] {
-			spared, now[p.ID] = append(spared, p), true
+			spared = append(spared, p)
 		} else {
 			job = append(job, p)
 		}
 	}
+	s.remember(spared, lineage)
+	return job, spared
+}
+
+// remember forgets a process only once it is reaped: a list can miss one, and the reaper asks about the dead.
+func (s *Sparer) remember(spared []Process, listed Lineage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.spared = now
-	return job, spared
+	if s.spared == nil {
+		s.spared = make(map[ID]bool)
+	}
+	maps.DeleteFunc(s.spared, func(id ID, _ bool) bool {
+		p, exists := listed[id.PID]
+		if !exists {
+			p, _ = Read(id.PID)
+		}
+		return p.ID != id
+	})
+	for _, p := range spared {
+		s.spared[p.ID] = true
+	}
 }
 
 // Spares judges one process by its name, and by what Split has seen of it.
 func (s *Sparer) Spares(p Process) bool {
-	s.mu.Lock()
-	known := s.spared[p.ID]
-	s.mu.Unlock()
 	if s.IsRank != nil && s.IsRank(p.PID) {
 		return false
 	}
-	var args []string
-	if !known && (len(s.Names) > 0 || p.Name == "ssh") {
-		args = Command(p.PID)
+	s.mu.Lock()
+	known := s.spared[p.ID]
+	s.mu.Unlock()
+	if known || servesUser(p) {
+		return true
 	}
-	return known || servesUser(p, args) || slices.ContainsFunc(s.Names, func(name string) bool { return isNamed(p, args, name) })
+	if len(s.Names) == 0 {
+		return false
+	}
+	args := Command(p.PID)
+	return slices.ContainsFunc(s.Names, func(name string) bool { return isNamed(p, args, name) })
 }
 
 // servesUser recognises the usual daemons. One that leads no session runs in the job's foreground, and is part of it.
-func servesUser(p Process, args []string) bool {
-	if p.PID != p.Session {
-		return false
-	}
+func servesUser(p Process) bool {
 	switch p.Name {
 	case "tmux: server", "tmux", "screen", "SCREEN", "ssh-agent", "gpg-agent":
-		return true
-	case "ssh":
-		return slices.ContainsFunc(args, func(arg string) bool {
-			bundled := strings.HasPrefix(arg, "-") && strings.Trim(arg[1:], "46ACMNTfnqv") == "" && strings.Contains(arg, "M")
-			return bundled || strings.Contains(arg, "[mux]") || strings.Contains(arg, "ControlMaster")
-		})
+		return p.PID == p.Session
 	}
-	return false
+	return p.IsSSHMaster()
 }
 
 // isNamed takes a name for that of the program, or of the script or module that an interpreter runs.
