@@ -21,6 +21,8 @@ type Journal struct {
 	Processes []Process
 	// Spare and ControlGroups are those of the run's Config.
 	Spare, ControlGroups []string
+	// Adopters are the PIDs that the run's orphans can have as a parent. An old journal has none.
+	Adopters []int
 
 	header  header
 	records []record
@@ -69,7 +71,7 @@ func openJournal(path string, local site) (_ *Journal, err error) {
 		return nil, errRunning
 	}
 	if j.RunID, j.elsewhere = j.header.RunID, !samePIDs; samePIDs {
-		j.Marker, j.Spare, j.ControlGroups = j.header.Marker, j.header.Spare, j.header.ControlGroups
+		j.Marker, j.Spare, j.ControlGroups, j.Adopters = j.header.Marker, j.header.Spare, j.header.ControlGroups, j.header.Adopters
 		for _, r := range j.records {
 			if r.Process != nil {
 				j.Processes = append(j.Processes, *r.Process)

@@ -69,7 +69,8 @@ func TestRecoveryFinishesTheWork(t *testing.T) {
 	check(t, os.WriteFile(replaced, nil, 0o600))
 
 	journal := j.resume()
-	if journal.RunID != "7f3a" || journal.Marker != "JOB=7f3a" || !slices.Contains(journal.Processes, stray.Process) {
+	if journal.RunID != "7f3a" || journal.Marker != "JOB=7f3a" || !slices.Contains(journal.Processes, stray.Process) ||
+		!slices.Contains(journal.Adopters, os.Getppid()) && os.Getppid() != 0 {
 		t.Errorf("journal: %+v", journal)
 	}
 	j.locked(j.absorb)
@@ -227,5 +228,20 @@ func TestDamageInTheMiddleEndsTrustInPIDs(t *testing.T) {
 	_, got, err := parseJournal(strings.NewReader(text))
 	if want := []record{{PIDsRepeat: true}, {Process: &Process{7, 9}}}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestEitherJournalFolderAccountsForAnObject(t *testing.T) {
+	j := startJob(t)
+	rank, path := j.rank(), j.path("psm_0123abcd")
+	j.own(rank, "segment", path)
+	j.abandon()
+	j.crash(rank)
+	for survey, want := range map[Survey]bool{{}: true, {JournalDir: j.cfg.JournalDir}: false, {SecondJournalDir: j.cfg.JournalDir}: false} {
+		survey.Root = j.cfg.Root
+		found, err := survey.Leftovers()
+		if err != nil || slices.ContainsFunc(found, func(item Leftover) bool { return item.Name == path }) != want {
+			t.Errorf("%+v: got %+v, %v", survey, found, err)
+		}
 	}
 }

@@ -22,6 +22,8 @@ type Leftover struct {
 // Survey says where to look for leftovers, and what to do with them.
 type Survey struct {
 	Root, JournalDir string
+	// SecondJournalDir is for runs that could not use the first.
+	SecondJournalDir string
 	// MinAge spares younger objects: a live job leaves its segments unheld for a moment as it passes them on.
 	MinAge time.Duration
 	Remove bool // those without a Reason
@@ -60,7 +62,7 @@ func (s Survey) Leftovers() ([]Leftover, error) {
 		item.Bytes = bytes
 		found = append(found, item)
 	}
-	journalled, boot := readAccounts(s.JournalDir), bootTime()
+	journalled, boot := readAccounts(slices.Concat(thisBootsJournals(s.JournalDir), thisBootsJournals(s.SecondJournalDir))), bootTime()
 	remover := remover{places: []*place{root}}
 	for _, name := range names {
 		got, err := statAt(root.fd, name)
@@ -112,9 +114,9 @@ type accounts struct {
 	segments map[sysvSegment]bool
 }
 
-func readAccounts(dir string) accounts {
+func readAccounts(journals []string) accounts {
 	all := accounts{files: map[identity]bool{}, named: spans{}, segments: map[sysvSegment]bool{}}
-	for _, path := range thisBootsJournals(dir) {
+	for _, path := range journals {
 		file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 		if err != nil {
 			continue // its run has just ended

@@ -15,11 +15,12 @@ type header struct {
 	RunID   string `json:"run"`
 	Marker  string `json:"marker"`
 	site
-	Keeper  int      `json:"keeper"`   // the writer's PID
-	Began   moment   `json:"began_ns"` // since boot
-	Root    string   `json:"root"`
-	RootID  identity `json:"root_id"`
-	TempDir string   `json:"temp_dir,omitempty"`
+	Keeper   int      `json:"keeper"` // the writer's PID
+	Adopters []int    `json:"adopters,omitempty"`
+	Began    moment   `json:"began_ns"` // since boot
+	Root     string   `json:"root"`
+	RootID   identity `json:"root_id"`
+	TempDir  string   `json:"temp_dir,omitempty"`
 	rules
 	Spare         []string `json:"spare,omitempty"`
 	ControlGroups []string `json:"control_groups,omitempty"`
@@ -68,7 +69,7 @@ type fileRecord struct {
 
 func (w *Watcher) header(cfg Config) header {
 	h := header{
-		Version: journalVersion, RunID: cfg.RunID, Marker: cfg.Marker, Keeper: os.Getpid(), Began: w.roster.began,
+		Version: journalVersion, RunID: cfg.RunID, Marker: cfg.Marker, Keeper: os.Getpid(), Adopters: adopters(), Began: w.roster.began,
 		rules: w.rules, Spare: cfg.Spare, ControlGroups: cfg.ControlGroups,
 	}
 	for _, p := range w.places {

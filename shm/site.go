@@ -3,6 +3,7 @@ package shm
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,18 @@ func namespace(kind string) string {
 		return ""
 	}
 	return name
+}
+
+// adopters returns the PIDs that this process's orphans can fall to: its own, its ancestors' and init's.
+func adopters() (pids []int) {
+	for pid := os.Getpid(); pid > 1 && !slices.Contains(pids, pid); {
+		pids = append(pids, pid)
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // the line ends at one that is hidden
+		_, parent, _ := strings.Cut(string(status), "\nPPid:")
+		pid = 0
+		_, _ = fmt.Sscan(parent, &pid)
+	}
+	return append(pids, 1)
 }
 
 // bootID falls back on the second of the boot and the host's name, as gVisor has no id.

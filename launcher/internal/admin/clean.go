@@ -2,11 +2,14 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"muster/launcher/internal/config"
+	"muster/launcher/internal/deadline"
 	"muster/launcher/internal/deadrun"
 	"muster/launcher/internal/display"
 	"muster/launcher/internal/proc"
@@ -14,6 +17,9 @@ import (
 	"muster/launcher/internal/scratch"
 	"muster/shm"
 )
+
+// storeWait is how long Clean waits for the state folder.
+const storeWait = 5 * time.Second
 
 // CleanOptions say how far Clean goes.
 type CleanOptions struct {
@@ -45,10 +51,18 @@ func clean(options CleanOptions) (cleanupResult, error) {
 		return cleanupResult{}, err
 	}
 	cleanup := cleanupResult{options: options}
-	store, _ := report.FindStore() // without one, no run can have kept a journal there
+	var storeErr error
+	store, answers := deadline.Run(storeWait, findStore)
+	if !answers { // its journals may account for objects that would now seem unclaimed
+		storeErr = errors.New("the state folder does not answer, so its runs were skipped and nothing unclaimed was removed")
+		cleanup.options.Unclaimed = false
+	}
 	local := scratch.FindUserDir()
 	// The survey comes first, while the journals still show which objects their runs were told to keep.
-	survey := shm.Survey{Root: config.ShmRoot, JournalDir: deadrun.JournalDir(store.Dir), MinAge: options.MinAge, Remove: options.Unclaimed && !options.DryRun}
+	survey := shm.Survey{
+		Root: config.ShmRoot, JournalDir: deadrun.JournalDir(store.Dir), SecondJournalDir: deadrun.JournalDir(local),
+		MinAge: options.MinAge, Remove: cleanup.options.Unclaimed && !options.DryRun,
+	}
 	leftovers, surveyErr := survey.Leftovers()
 	runs, runsErr := deadrun.RecoverAll(options.DryRun, store.Dir, local)
 	if !options.DryRun {
@@ -57,5 +71,11 @@ func clean(options CleanOptions) (cleanupResult, error) {
 		scratch.Sweep(local)
 	}
 	cleanup.Runs, cleanup.Leftovers = runs, leftovers
-	return cleanup, display.OneLine(runsErr, surveyErr)
+	return cleanup, display.OneLine(storeErr, runsErr, surveyErr)
+}
+
+func findStore() report.Store {
+	store, _ := report.FindStore()                   // without one, no run can have kept a journal there
+	_, _ = os.ReadDir(deadrun.JournalDir(store.Dir)) // shows that it answers
+	return store
 }

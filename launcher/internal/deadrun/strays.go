@@ -15,12 +15,14 @@ import (
 // Strays finds the processes of a dead run: those in its journal, those with its marker, and their descendants.
 // It remembers each, since killing a parent takes away what showed its child to be one.
 //
-// A marker proves less than it seems, as sbatch copies the environment to a job of its own. So it counts only within
-// the run's control groups, and whatever belongs to a run that is alive is left to that run.
+// A marker proves less than it seems, as sbatch and at copy the environment to a job of its own. So it counts only in
+// an orphan within the run's control groups, and whatever belongs to a run that is alive is left to that run.
 type Strays struct {
 	marker string // empty where the run's processes cannot be seen
 	groups []string
-	sparer proc.Sparer
+	// adopters are the PIDs that the run's orphans can have fallen to, if they are known.
+	adopters []int
+	sparer   proc.Sparer
 
 	mu    sync.Mutex
 	known map[proc.ID]bool
@@ -28,15 +30,16 @@ type Strays struct {
 
 func newStrays(journal *shm.Journal, adopted []proc.Process) *Strays {
 	s := NewStrays(journal.Marker, journal.ControlGroups, journal.Spare, adopted)
+	s.adopters = journal.Adopters
 	for _, process := range journal.Processes {
 		s.known[proc.ID(process)] = true
 	}
 	return s
 }
 
-// NewStrays is for a run that has no journal. known are processes that are certain to be its own.
+// NewStrays is for the front of a run that has no journal. known are processes that are certain to be its own.
 func NewStrays(marker string, controlGroups, spare []string, known []proc.Process) *Strays {
-	s := &Strays{marker: marker, groups: controlGroups, sparer: proc.Sparer{Names: spare}, known: make(map[proc.ID]bool)}
+	s := &Strays{marker: marker, groups: controlGroups, adopters: []int{os.Getpid(), 1}, sparer: proc.Sparer{Names: spare}, known: make(map[proc.ID]bool)}
 	for _, p := range known {
 		s.known[p.ID] = true
 	}
@@ -51,16 +54,17 @@ func (s *Strays) List() []proc.Process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	all, own := proc.All(), make(map[int]bool)
-	for _, p := range all {
-		own[p.PID] = s.known[p.ID] || proc.Carries(p.PID, s.marker) && within(proc.ControlGroups(p.PID), s.groups)
-	}
 	everyone := proc.NewLineage(all)
+	for _, p := range all {
+		own[p.PID] = s.known[p.ID] || s.isOrphan(p, everyone) && proc.Carries(p.PID, s.marker) && within(proc.ControlGroups(p.PID), s.groups)
+	}
 	found := slices.DeleteFunc(all, func(p proc.Process) bool {
 		_, descends := everyone.Nearest(p, func(ancestor proc.Process) bool { return own[ancestor.PID] })
-		return !own[p.PID] && !descends
+		// A master's title overwrites its marker. It is listed only to be spared, together with its proxy.
+		return !own[p.PID] && !descends && !p.IsSSHMaster()
 	})
 	candidates := slices.Clone(found)
-	found, _ = s.sparer.Split(withoutLiveRuns(found, s.isOtherKeeper))
+	found, _ = s.sparer.Split(withoutLiveRuns(found))
 	for _, p := range candidates {
 		delete(s.known, p.ID)
 	}
@@ -72,6 +76,13 @@ func (s *Strays) List() []proc.Process {
 	return found
 }
 
+// isOrphan is false for what a daemon such as slurmstepd or atd has started, as that is still its parent. A parent
+// that is giving back its memory has lost its own marker, and is about to leave an orphan.
+func (s *Strays) isOrphan(p proc.Process, everyone proc.Lineage) bool {
+	parent, listed := everyone[p.Parent]
+	return len(s.adopters) == 0 || slices.Contains(s.adopters, p.Parent) || listed && parent.Resident == 0 && proc.Command(parent.PID) == nil
+}
+
 // within reports whether a process is at or below each of the run's control groups, of which an old journal has none.
 func within(groups, run []string) bool {
 	return len(groups) == 0 || !slices.ContainsFunc(run, func(outer string) bool {
@@ -79,16 +90,20 @@ func within(groups, run []string) bool {
 	})
 }
 
-func (s *Strays) isOtherKeeper(p proc.Process) bool {
+// isKeeper goes by the name where the command cannot be read in time, as a wrong no would end a healthy job.
+func isKeeper(p proc.Process) bool {
+	if p.PID != p.Session || p.Dead() {
+		return false
+	}
 	args := proc.Command(p.PID)
-	return len(args) > 1 && args[0] == config.KeeperName && config.Marker(args[1]) != s.marker
+	return len(args) == 0 && p.Name == "keeper" || len(args) > 0 && args[0] == config.KeeperName
 }
 
 // withoutLiveRuns leaves out each keeper with its whole tree: its job, its front, and the script that waits for that.
-func withoutLiveRuns(processes []proc.Process, isKeeper func(proc.Process) bool) []proc.Process {
+func withoutLiveRuns(processes []proc.Process) []proc.Process {
 	lineage, live := proc.NewLineage(processes), make(map[int]bool)
 	for _, p := range processes {
-		if p.PID == p.Session && isKeeper(p) {
+		if isKeeper(p) {
 			live[lineage.Top(p).PID] = true
 		}
 	}

@@ -75,7 +75,8 @@ func (q *queue) add(parts ...[]byte) {
 		if q.unsent == 0 {
 			q.moved = time.Now()
 		}
-		if q.dropping != nil && len(q.pending) >= stalledBacklog {
+		// A catch-up can bring this much at once. After a first drop, nothing may get ahead of the note of it.
+		if q.dropping != nil && len(q.pending) >= stalledBacklog && (q.dropped > 0 || time.Since(q.moved) >= stalledAfter) {
 			for _, part := range parts {
 				q.dropped += len(part)
 			}

@@ -122,13 +122,14 @@ func (f *Folder) createHeartbeat() {
 	}
 }
 
-// Restore makes the folder again if it has been deleted, and reports whether it is there.
+// Restore makes the folder and the heartbeat file again if they have been deleted, and reports whether the folder is there.
 func (f *Folder) Restore() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.lock == nil || makePrivate(filepath.Dir(f.Path)) != nil {
 		return false
 	}
+	f.createHeartbeat() // a cleaner of /tmp takes it for old
 	_, err := os.Lstat(f.Path)
 	return err == nil || f.create() == nil
 }
