@@ -213,5 +213,10 @@ def stamp(path: str) -> tuple[int, ...]:
 
 
 def descriptors() -> dict[int, str]:
-    links = {int(fd): f"/proc/self/fd/{fd}" for fd in os.listdir("/proc/self/fd")}
-    return {fd: os.readlink(link) for fd, link in links.items() if os.path.lexists(link)}
+    targets = {}
+    for fd in os.listdir("/proc/self/fd"):
+        try:
+            targets[int(fd)] = os.readlink(f"/proc/self/fd/{fd}")
+        except OSError:  # it was the listing's own, or another thread has closed it
+            pass
+    return targets
