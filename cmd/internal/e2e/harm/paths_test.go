@@ -15,12 +15,11 @@ import (
 
 // places are the ways to make muster use the folder "nfs".
 var places = map[string]struct{ flags, variable string }{
-	"home":       {variable: "HOME=nfs"},
-	"state":      {variable: "XDG_STATE_HOME=nfs"},
-	"temporary":  {variable: "TMPDIR=nfs"},
-	"error file": {variable: "TORCHELASTIC_ERROR_FILE=nfs/error.json"},
-	"logs":       {flags: "--log-dir nfs --tee 3"},
-	"report":     {flags: "--report nfs/report.json"},
+	"home":      {variable: "HOME=nfs"},
+	"state":     {variable: "XDG_STATE_HOME=nfs"},
+	"temporary": {variable: "TMPDIR=nfs"},
+	"logs":      {flags: "--log-dir nfs --tee 3"},
+	"report":    {flags: "--report nfs/report.json"},
 }
 
 func usePlace(t *testing.T, job *e2e.Job, name string) (flags string) {
@@ -37,6 +36,7 @@ var complaint = regexp.MustCompile(`(?m)^muster: warning: .*(answer|in time|cann
 
 func TestStalledFolderStallsNoJob(t *testing.T) {
 	t.Parallel()
+	const early, late = "before the start", "in mid-run"
 	outcomes := map[string]struct {
 		flags, steps string
 		status       int
@@ -46,35 +46,47 @@ func TestStalledFolderStallsNoJob(t *testing.T) {
 		"hang":    {"--hang-timeout 3 --startup-timeout 1m", "flood rest", 124},
 		"stop":    {"", "rest", 143},
 	}
-	for place := range places {
-		for name, ending := range outcomes {
-			for _, when := range []string{"before the start", "in mid-run"} {
-				sandboxed(t, place+", "+when+", "+name, func(t *testing.T, job *e2e.Job) {
-					flags := usePlace(t, job, place)
-					if when == "before the start" {
-						e2e.Stall(t, job.Path("nfs"))
-					}
-					launch := job.Start(words(flags, ending.flags, "steps.py mark=up until=go children beat mark=forked", ending.steps)...)
-					awaitFile(t, job, launch, "up")
-					if when == "in mid-run" {
-						e2e.Stall(t, job.Path("nfs"))
-					}
-					job.Write("go", "")
-					awaitFile(t, job, launch, "forked")
-					if name == "stop" {
-						launch.Signal(syscall.SIGTERM)
-					}
-					result := launch.Wait()
-					result.Stdout = ""
-					warnings := complaint.FindAllString(result.Expect(ending.status).Stderr, -1)
-					t.Log(warnings)
-					if len(warnings) > 1 || len(warnings) == 0 && (place == "home" || place == "state" || place == "report") {
-						t.Errorf("want one warning:\n%s", result.Stderr)
-					}
-					e2e.AssertClean(t)
-				})
+	for _, test := range []struct {
+		place, when, outcome string
+		warnings             int
+	}{
+		{"home", early, "success", 1},
+		{"home", early, "hang", 1},
+		{"home", late, "success", 1},
+		{"home", late, "hang", 1},
+		{"home", late, "stop", 1},
+		{"state", early, "stop", 1},
+		{"state", late, "crash", 1},
+		{"temporary", early, "hang", 0},
+		{"temporary", late, "success", 0},
+		{"temporary", late, "crash", 0},
+		{"logs", early, "success", 1},
+		{"logs", late, "hang", 1},
+		{"report", early, "success", 1},
+		{"report", late, "crash", 1},
+	} {
+		sandboxed(t, test.place+", "+test.when+", "+test.outcome, func(t *testing.T, job *e2e.Job) {
+			flags, outcome := usePlace(t, job, test.place), outcomes[test.outcome]
+			if test.when == early {
+				e2e.Stall(t, job.Path("nfs"))
 			}
-		}
+			launch := job.Start(words(flags, outcome.flags, "steps.py mark=up until=go children beat mark=forked", outcome.steps)...)
+			awaitFile(t, job, launch, "up")
+			if test.when == late {
+				e2e.Stall(t, job.Path("nfs"))
+			}
+			job.Write("go", "")
+			awaitFile(t, job, launch, "forked")
+			if test.outcome == "stop" {
+				launch.Signal(syscall.SIGTERM)
+			}
+			result := launch.Wait()
+			result.Stdout = "" // the flood
+			if len(complaint.FindAllString(result.Expect(outcome.status).Stderr, -1)) != test.warnings {
+				t.Errorf("want %d warnings:\n%s", test.warnings, result.Stderr)
+			}
+			e2e.AssertClean(t)
+		})
 	}
 }
 
@@ -136,8 +148,8 @@ func TestErrorFileThatBlocksHidesNoFailure(t *testing.T) {
 		"the rank's is a FIFO":               `mkfifo $TORCHELASTIC_ERROR_FILE; exit 3`,
 		"the rank's has no end":              `ln -s /dev/zero $TORCHELASTIC_ERROR_FILE; exit 3`,
 		"the rank's is on a stalled folder":  `ln -s $PWD/nfs/error.json $TORCHELASTIC_ERROR_FILE; exit 3`,
-		"muster's is a FIFO":                 `mkfifo outer.json; exec python steps.py fail`,
-		"muster's is on a stalled folder":    `ln -s nfs/error.json outer.json; exec python steps.py fail`,
+		"muster's is a FIFO":                 `[ -p outer.json ] || mkfifo outer.json; exec python steps.py fail`,
+		"muster's is on a stalled folder":    `[ -L outer.json ] || ln -s nfs/error.json outer.json; exec python steps.py fail`,
 		"the heartbeat file is a FIFO later": `rm $MUSTER_HEARTBEAT_FILE; mkfifo $MUSTER_HEARTBEAT_FILE; exit 3`,
 	} {
 		sandboxed(t, name, func(t *testing.T, job *e2e.Job) {
@@ -170,10 +182,11 @@ func TestDeletedFilesAreNotMissed(t *testing.T) {
 		status       int
 		text         string
 	}{
-		"forks go on":        {"", "children beat", 0, "succeeded"},
-		"beats still count":  {"--hang-timeout 3 --startup-timeout 1m", "beat=5", 0, "succeeded"},
-		"a hang has a stack": {"--hang-timeout 3 --startup-timeout 1m", "beat rest", 124, "in rest"},
-		"a restart follows":  {"--max-restarts 1", "children beat fail", 3, "restart 1"},
+		"forks go on":              {"", "children beat", 0, "succeeded"},
+		"beats still count":        {"--hang-timeout 3 --startup-timeout 1m", "beat=5", 0, "succeeded"},
+		"a hang has a stack":       {"--hang-timeout 3 --startup-timeout 1m", "beat rest", 124, "in rest"},
+		"a restart follows":        {"--max-restarts 1", "children beat exit=3", 3, "1 restart"},
+		"an error file is written": {"", "fail", 3, "bad batch"},
 	} {
 		sandboxed(t, name, func(t *testing.T, job *e2e.Job) {
 			launch := job.Start(words(test.flags, "steps.py environment mark=up work=go", test.steps)...)

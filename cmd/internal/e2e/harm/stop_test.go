@@ -81,7 +81,7 @@ func TestEachProcessHearsAStopOnce(t *testing.T) {
 				}
 				job.Write("train.sh", test.script)
 				// The workers listen until they are killed, so that a copy at any time in the grace is counted.
-				job.Env = []string{"MUSTER_SHUTDOWN_TIMEOUT=4"}
+				job.Env = []string{"PET_SHUTDOWN_TIMEOUT=4"}
 				if how == scheduler { // at the end of the grace, muster doubts that the job got it
 					job.Env = nil
 				}

@@ -103,6 +103,10 @@ def shut_and_fetch(port: str) -> None:
     fetch(port, shut=True)
 
 
+def exit(status: str) -> None:
+    sys.exit(int(status))
+
+
 def fail() -> None:
     if path := os.environ.get("TORCHELASTIC_ERROR_FILE"):
         Path(path).write_text(json.dumps({"message": {"message": "ValueError: bad batch"}}))
