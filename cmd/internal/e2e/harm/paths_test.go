@@ -24,7 +24,7 @@ var places = map[string]struct{ flags, variable string }{
 
 func usePlace(t *testing.T, job *e2e.Job, name string) (flags string) {
 	t.Helper()
-	e2e.Check(t, os.Mkdir(job.Path("nfs"), 0o755))
+	job.Write("nfs/steps.py", job.Read("steps.py"))
 	job.Env = []string{"PYTHONNOUSERSITE=1"} // or Python itself would wait for the home folder
 	if variable := places[name].variable; variable != "" {
 		job.Env = append(job.Env, strings.Replace(variable, "nfs", job.Path("nfs"), 1))
@@ -45,6 +45,7 @@ func TestStalledFolderStallsNoJob(t *testing.T) {
 		"crash":   {"", "fail", 3},
 		"hang":    {"--hang-timeout 3 --startup-timeout 1m", "flood rest", 124},
 		"stop":    {"", "rest", 143},
+		"restart": {"--max-restarts 1", "exit=3", 3},
 	}
 	for _, test := range []struct {
 		place, when, outcome string
@@ -55,6 +56,7 @@ func TestStalledFolderStallsNoJob(t *testing.T) {
 		{"home", late, "success", 1},
 		{"home", late, "hang", 1},
 		{"home", late, "stop", 1},
+		{"home", late, "restart", 1},
 		{"state", early, "stop", 1},
 		{"state", late, "crash", 1},
 		{"temporary", early, "hang", 0},
@@ -62,6 +64,8 @@ func TestStalledFolderStallsNoJob(t *testing.T) {
 		{"temporary", late, "crash", 0},
 		{"logs", early, "success", 1},
 		{"logs", late, "hang", 1},
+		{"logs", late, "restart", 2}, // of the error files, and of the next attempt's folder
+		{"script", late, "hang", 0},
 		{"report", early, "success", 1},
 		{"report", late, "crash", 1},
 	} {
@@ -70,7 +74,11 @@ func TestStalledFolderStallsNoJob(t *testing.T) {
 			if test.when == early {
 				e2e.Stall(t, job.Path("nfs"))
 			}
-			launch := job.Start(words(flags, outcome.flags, "steps.py mark=up until=go children beat mark=forked", outcome.steps)...)
+			script := "steps.py"
+			if test.place == "script" {
+				script = job.Path("nfs/steps.py")
+			}
+			launch := job.Start(words(flags, outcome.flags, script, "mark=up until=go children beat mark=forked", outcome.steps)...)
 			awaitFile(t, job, launch, "up")
 			if test.when == late {
 				e2e.Stall(t, job.Path("nfs"))

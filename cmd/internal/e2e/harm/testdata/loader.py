@@ -1,4 +1,4 @@
-"""Saves a checkpoint when it is told to stop. A second signal, or the death of a loader after SIGTERM, breaks that off."""
+"""Saves a checkpoint when it is told to stop. A second signal, or the death of a loader, breaks that off."""
 
 import signal
 import time
