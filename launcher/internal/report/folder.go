@@ -18,7 +18,7 @@ const (
 // NewID returns the name of a new run.
 func NewID() string { return fmt.Sprintf("%0*x", idLength, rand.Uint32()) }
 
-// Folder is a run's own folder, for its logs and other files. It goes when the run's record does.
+// Folder is a run's own folder in the state folder. It goes when the run's record does.
 type Folder struct {
 	Path string
 	lock *os.File

@@ -13,7 +13,7 @@ import (
 
 const (
 	keptRuns = 200
-	// A run that was killed outright leaves a folder and no record. Its logs are kept this long.
+	// A run that was killed outright leaves a folder and no record. The folder is kept this long.
 	keptAbandoned = 7 * 24 * time.Hour
 	// Not every shared file system shows one node the locks of another, so only this age proves such a run dead.
 	keptUnproven = 365 * 24 * time.Hour
