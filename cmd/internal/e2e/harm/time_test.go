@@ -70,11 +70,13 @@ func TestPauseOfEverythingUsesUpNoTimeout(t *testing.T) {
 	t.Parallel()
 	const limit = 5 * time.Second
 	const ends = " rest=0.5 mark=saved"
+	// The job does no I/O around the pause, which would count as progress afterwards.
+	const silent = "echo started; exec python steps.py rest=1.5 touch=up until=go rest=0.5"
 	for how, prepare := range map[string]pauser{"SIGSTOP": bySignal, "freezer": byFreezer} {
 		for flag, script := range map[string]string{
-			"hang-timeout":     "echo started; exec python steps.py mark=up work=go" + ends,
+			"hang-timeout":     silent + ends,
 			"startup-timeout":  "touch up; exec python steps.py until=go" + ends,
-			"stall-warning":    "echo started; exec python steps.py mark=up work=go" + ends,
+			"stall-warning":    silent + ends,
 			"shutdown-timeout": "exec python steps.py listen hear mark=up until=go" + ends,
 			"linger":           "echo $$ > rank; python steps.py mark=up work=go" + ends + " &",
 		} {

@@ -17,6 +17,10 @@ def mark(name: str) -> None:
     Path(name).write_text(str(os.getpid()))
 
 
+def touch(name: str) -> None:
+    Path(name).touch()
+
+
 def until(name: str) -> None:
     while not Path(name).exists():
         time.sleep(0.02)
