@@ -157,7 +157,8 @@ func grantsTheGrace(w *world, s script) error {
 		if had := p.got[killed].at - w.stoppingAt[p.attempt]; had < w.config.ShutdownTimeout {
 			return fmt.Errorf("%s %d was killed after %v", p.name, p.PID, had)
 		}
-		if p.isRank && killed > 0 && p.got[killed].at-p.got[0].at < w.config.ShutdownTimeout {
+		told := slices.IndexFunc(p.got, func(d delivery) bool { return stops.Has(d.signal) })
+		if p.isRank && told >= 0 && p.got[killed].at-p.got[told].at < w.config.ShutdownTimeout {
 			return fmt.Errorf("rank %s %d did not get the whole grace", p.name, p.PID)
 		}
 	}

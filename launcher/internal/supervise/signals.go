@@ -36,7 +36,8 @@ func (m *Machine) onSignal(e Signalled) {
 			m.do(Suspend{})
 		}
 	case e.Signal == syscall.SIGCONT:
-		if m.suspended && m.hasProcesses() {
+		// From Stopping on, the relay decides which process runs.
+		if m.suspended && slices.Contains([]State{Running, Failing, Lingering, Inspecting}, m.state) {
 			m.attempt.stall.resumed = true
 			m.do(Resume{})
 		}
