@@ -30,7 +30,7 @@ const (
 // it does that helper's work and exits.
 func ServeChild() {
 	health.ServeProbe()
-	if len(os.Args) == 3 && os.Args[0] == config.KeeperName {
+	if len(os.Args) == 3 && os.Args[0] == proc.KeeperName {
 		os.Exit(keeper.Serve(os.Args[1], os.Args[2]))
 	}
 }
@@ -111,7 +111,7 @@ func (f *front) startKeeper() error {
 	f.line = os.NewFile(uintptr(ends[0]), "keeper")
 	f.keeper, err = proc.Spawn(proc.Spec{
 		Path:     "/proc/self/exe",
-		Args:     []string{config.KeeperName, f.id, strconv.Itoa(ends[1])},
+		Args:     []string{proc.KeeperName, f.id, strconv.Itoa(ends[1])},
 		Env:      os.Environ(),
 		Files:    []uintptr{0, 1, 2},
 		Extra:    ends[1],

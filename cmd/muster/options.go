@@ -42,7 +42,7 @@ func workerOptions() []*option {
 			apply: text(func(c *config) *string { return &c.Rendezvous.Role })},
 		{name: "stdin", value: "RANK", preset: "0", usage: "the global rank that reads standard input, or all or none",
 			apply: field(parseStdin, func(c *config) *int { return &c.Stdin })},
-		{name: "no-python-hook", usage: "leave PYTHONPATH alone, and do without Python stacks and warm restarts",
+		{name: "no-python-hook", usage: "leave PYTHONPATH alone, and do without the stacks of crashes and warm restarts",
 			apply: toggle(func(c *config) *bool { return &c.NoPythonHook })},
 	}
 }

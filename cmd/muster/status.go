@@ -13,7 +13,7 @@ func statusCommand() *cli.Command {
 		Usage:     "show what your running jobs are doing",
 		ArgsUsage: "[RUN]",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "stacks", Usage: "take each rank's Python stack, which on rare occasions crashes a busy one", Destination: &options.Stacks},
+			&cli.BoolFlag{Name: "stacks", Usage: "take each rank's Python stack; a process whose memory cannot be read is sent a signal for it", Destination: &options.Stacks},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON", Destination: &options.JSON},
 		},
 		Action: func(c *cli.Context) error {

@@ -72,8 +72,6 @@ type Streams struct {
 }
 
 const (
-	// KeeperName is the keeper's argv[0]. Its other arguments are the run's id and its descriptor to the front.
-	KeeperName = "muster-keeper"
 	// ShmRoot is where POSIX semaphores and segments live.
 	ShmRoot = "/dev/shm"
 	// MarkerVariable holds the run's id in every process of the job.

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"muster/launcher/internal/config"
 	"muster/launcher/internal/proc"
 	"muster/shm"
 )
@@ -90,20 +89,11 @@ func within(groups, run []string) bool {
 	})
 }
 
-// isKeeper goes by the name where the command cannot be read in time, as a wrong no would end a healthy job.
-func isKeeper(p proc.Process) bool {
-	if p.PID != p.Session || p.Dead() {
-		return false
-	}
-	args := proc.Command(p.PID)
-	return len(args) == 0 && p.Name == "keeper" || len(args) > 0 && args[0] == config.KeeperName
-}
-
 // withoutLiveRuns leaves out each keeper with its whole tree: its job, its front, and the script that waits for that.
 func withoutLiveRuns(processes []proc.Process) []proc.Process {
 	lineage, live := proc.NewLineage(processes), make(map[int]bool)
 	for _, p := range processes {
-		if isKeeper(p) {
+		if p.IsKeeper() {
 			live[lineage.Top(p).PID] = true
 		}
 	}

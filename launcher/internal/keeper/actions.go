@@ -15,6 +15,9 @@ import (
 	"muster/launcher/internal/supervise"
 )
 
+// A process whose /proc is stuck holds up later signals for this long: after one to itself, and after one to the job.
+const signalLimit, jobSignalLimit = time.Second, 10 * time.Second
+
 func (k *keeper) perform(action supervise.Action) {
 	switch a := action.(type) {
 	case supervise.Start:
@@ -25,13 +28,13 @@ func (k *keeper) perform(action supervise.Action) {
 		k.cancel(a.Task)
 		delete(k.current, a.Task)
 	case supervise.Send:
-		k.signalInOrder(func() { _ = a.To.Signal(a.Signal) }) // what cannot be signalled is reported as a survivor
+		k.signalInOrder(signalLimit, func() { _ = a.To.Signal(a.Signal) }) // what cannot be signalled is reported as a survivor
 	case supervise.Suspend:
-		k.signalInOrder(k.family.suspend)
+		k.signalInOrder(jobSignalLimit, k.family.suspend)
 	case supervise.Resume:
-		k.signalInOrder(k.family.resume)
+		k.signalInOrder(jobSignalLimit, k.family.resume)
 	case supervise.Resize:
-		k.signalInOrder(k.node.resize)
+		k.signalInOrder(jobSignalLimit, k.node.resize)
 	case supervise.Say:
 		k.say(a)
 	case supervise.Begin:
@@ -72,18 +75,15 @@ func (k *keeper) tellOthers(action supervise.Action) {
 }
 
 // signalInOrder works beside the loop, as sending a signal takes a read of /proc.
-func (k *keeper) signalInOrder(send func()) {
+func (k *keeper) signalInOrder(limit time.Duration, send func()) {
 	earlier, sent := k.signalled, make(chan struct{})
 	k.signalled = sent
 	go func() {
 		defer close(sent)
-		awaitSignals(earlier)
-		send()
+		<-earlier
+		deadline.Do(limit, send)
 	}()
 }
-
-// awaitSignals does not let one process whose /proc is stuck hold up the others.
-func awaitSignals(sent <-chan struct{}) { deadline.Do(time.Second, func() { <-sent }) }
 
 func (n node) resize() {
 	for stream := range n.attempt.allStreams() {

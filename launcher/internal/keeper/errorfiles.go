@@ -54,12 +54,12 @@ func (n node) errorFiles() [][]byte {
 }
 
 // copyErrorFile hands the culprit's error file on to whatever started muster with one of its own, as torchrun does.
-func (n node) copyErrorFile() {
+func (n node) copyErrorFile(context.Context) outcome {
 	path, a := os.Getenv("TORCHELASTIC_ERROR_FILE"), n.attempt
 	local, here := supervise.LocalCulprit(a.verdict, a.evidence.Ranks)
 	var record map[string]any
-	if path == "" || n.report.Outcome != report.Failed || !here || json.Unmarshal(a.evidence.Ranks[local].ErrorFile, &record) != nil {
-		return
+	if path == "" || n.view.Outcome.Outcome != report.Failed || !here || json.Unmarshal(a.evidence.Ranks[local].ErrorFile, &record) != nil {
+		return outcome{}
 	}
 	if message, ok := record["message"].(map[string]any); ok {
 		message["errorCode"] = a.verdict.ExitStatus
@@ -68,4 +68,5 @@ func (n node) copyErrorFile() {
 	if err := os.WriteFile(path, encoded, 0o600); err != nil {
 		n.warn("cannot write TORCHELASTIC_ERROR_FILE: %v", err)
 	}
+	return outcome{}
 }

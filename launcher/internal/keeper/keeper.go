@@ -38,7 +38,7 @@ type keeper struct {
 func Serve(id, descriptor string) int {
 	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), mostThreads))
 	// Under another name than the front's, "pkill -9 muster" leaves someone to clean up.
-	_ = os.WriteFile("/proc/self/comm", []byte("keeper"), 0)
+	_ = os.WriteFile("/proc/self/comm", []byte(proc.KeeperTitle), 0)
 	fd, err := strconv.Atoi(descriptor)
 	if err != nil {
 		return exit.Broken

@@ -32,6 +32,7 @@ func (n node) scan(detail supervise.Detail) supervise.Scanned {
 		}
 		if alive {
 			p.Signals, p.Tracker = proc.ReadSignals(p.PID), detail.Trackers && n.family.isTracker(p)
+			p.Keeper = detail.Trackers && p.Name == proc.KeeperTitle && p.IsKeeper()
 			s.Processes = append(s.Processes, p)
 		}
 	}

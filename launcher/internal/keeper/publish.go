@@ -3,7 +3,6 @@ package keeper
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -40,7 +39,6 @@ func (n node) writeReports(context.Context) outcome {
 	}
 	n.writeReport(n.config.Report, n.report.JSON)
 	n.writeReport(n.config.ReportHTML, n.report.HTML)
-	n.copyErrorFile()
 	return outcome{}
 }
 
@@ -83,7 +81,7 @@ func (n node) flush(ctx context.Context) outcome {
 }
 
 func (n node) summary() string {
-	color := n.console.Terminal(output.Stderr) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	color := report.WantsColor(n.console.Terminal(output.Stderr))
 	style, succeeded := report.Style{Color: color, Kept: n.saved}, n.view.Outcome.Outcome == report.Succeeded
 	switch {
 	case n.report == nil:

@@ -31,9 +31,10 @@ func Rescue(settings *config.Config, id string, start time.Time, status syscall.
 	n.store, n.keepsRecord = deadline.Run(rescueLimit, func() report.Store { store, _ := report.OpenStore(); return store })
 	local, _ := deadline.Run(rescueLimit, scratch.FindUserDir)
 
-	attempt := report.Attempt{Start: start}
+	attempt, parents := report.Attempt{Start: start}, []string{n.store.Dir, local}
 	resume := func() (found bool) {
-		journal := findJournal(id, n.store.Dir, local)
+		var journal *shm.Journal
+		journal, parents = findJournal(id, parents)
 		if journal != nil {
 			cleanup, err := deadrun.RecoverOwn(journal, orphans())
 			if attempt.Stopped, attempt.Shm = append(attempt.Stopped, cleanup.Killed...), cleanup.Result; err != nil {
@@ -47,7 +48,7 @@ func Rescue(settings *config.Config, id string, start time.Time, status syscall.
 	if !resumed {
 		resume() // gVisor frees a dead process's lock late
 	}
-	orphans()
+	_, n.run.Spared = (&proc.Sparer{Names: settings.Spare}).Split(orphans())
 	deadline.Do(rescueLimit, func() { scratch.Sweep(local) })
 	attempt.End, attempt.Stopped, attempt.Survivors = time.Now(), slices.Concat(attempt.Stopped, killed), survivors
 	n.run.Add(attempt)
@@ -67,15 +68,19 @@ func Rescue(settings *config.Config, id string, start time.Time, status syscall.
 	return exit.Broken
 }
 
-func findJournal(id string, parents ...string) *shm.Journal {
+// findJournal returns, if it finds none, the folders that answered.
+func findJournal(id string, parents []string) (journal *shm.Journal, answered []string) {
 	for _, parent := range parents {
-		journals, _ := deadline.Run(rescueLimit, func() []*shm.Journal {
+		journals, inTime := deadline.Run(rescueLimit, func() []*shm.Journal {
 			journals, _ := shm.DeadJournals(deadrun.JournalDir(parent), id) // the job's processes are ended in any case
 			return journals
 		})
 		if len(journals) > 0 {
-			return journals[0]
+			return journals[0], nil
+		}
+		if inTime {
+			answered = append(answered, parent)
 		}
 	}
-	return nil
+	return nil, answered
 }

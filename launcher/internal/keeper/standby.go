@@ -18,6 +18,8 @@ const (
 	importLull = time.Second
 	// callTimeout is how long a standby gets to answer, after which its rank starts cold.
 	callTimeout = 5 * time.Second
+	// dismissTimeout is how long all standbys together get to remove their temporary files.
+	dismissTimeout = 200 * time.Millisecond
 )
 
 // attemptVariables may differ between a standby's start and its call. It checks that no import has read them. Any other
@@ -205,10 +207,12 @@ func (c *children) standbyEnded(pid int) bool {
 	return false
 }
 
-// dismissStandbys kills those that have not been released. They have run none of the user's code, so need no grace.
+// dismissStandbys kills those that have not been released.
 func (c *children) dismissStandbys() {
+	by := time.Now().Add(dismissTimeout)
 	for _, s := range c.standbys {
 		if !s.dead {
+			s.line.Dismiss(by)
 			_ = syscall.Kill(-s.pid, syscall.SIGKILL) // it is an unreaped child, so the id of its group is still its own
 			s.end()
 		}

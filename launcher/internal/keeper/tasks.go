@@ -57,6 +57,7 @@ func workOf(s supervise.Start) work {
 		supervise.EndHelpers:       node.endHelpers,
 		supervise.BuildReport:      node.buildReport,
 		supervise.WriteReports:     node.writeReports,
+		supervise.CopyErrorFile:    node.copyErrorFile,
 		supervise.SaveRecord:       node.saveRecord,
 		supervise.CloseLeaks:       node.closeLeaks,
 		supervise.Flush:            node.flush,
@@ -79,7 +80,7 @@ func (k *keeper) start(s supervise.Start) {
 	go func() {
 		defer cancel()
 		if s.Task == supervise.Scan || s.Task == supervise.Freeze {
-			awaitSignals(signalled)
+			<-signalled
 		}
 		result := workOf(s)(n, ctx)
 		n.posted <- func(k *keeper) supervise.Event { return k.finish(s.Task, this, result) }

@@ -14,6 +14,19 @@ func (p Process) IsTracker() bool {
 	})
 }
 
+// KeeperTitle is a keeper's name in ps, and KeeperName its argv[0].
+const KeeperTitle, KeeperName = "keeper", "muster-keeper"
+
+// IsKeeper recognises the keeper of a run. It goes by the name where the command cannot be read in time, as a wrong no
+// would end a healthy job.
+func (p Process) IsKeeper() bool {
+	if p.PID != p.Session || p.Dead() {
+		return false
+	}
+	args := Command(p.PID)
+	return len(args) == 0 && p.Name == KeeperTitle || len(args) > 0 && args[0] == KeeperName
+}
+
 // ServesLoader recognises the processes behind a PyTorch data loader, which are of use to their parent alone.
 func (p Process) ServesLoader() bool {
 	return p.Name == "pt_data_worker" || p.Name == "torch_shm_manag"

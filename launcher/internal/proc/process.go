@@ -37,6 +37,7 @@ type Process struct {
 	Signals Signals
 	Usage   Usage
 	Tracker bool // see IsTracker
+	Keeper  bool // see IsKeeper
 	// Sockets has the bytes that each of its connections to the outside has carried: see AddSockets.
 	Sockets map[uint32]uint64
 }

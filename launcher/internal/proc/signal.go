@@ -62,6 +62,9 @@ func (s SignalSet) Has(signal syscall.Signal) bool { return s&SetOf(signal) != 0
 
 // Handles reports whether the process is known to act on the signal itself.
 func (s Signals) Handles(signal syscall.Signal) bool {
+	if s.Blocked.Has(syscall.SIGSEGV) { // all are blocked, as for a moment around vfork and pthread_create
+		return s.Caught.Has(signal)
+	}
 	return ((s.Caught | s.Blocked) &^ s.Ignored).Has(signal)
 }
 

@@ -19,7 +19,7 @@ type Start struct {
 	Detail Detail // for Scan
 }
 
-// Detail is what a Scan reads beyond each process's state and signals.
+// Detail is what a Scan reads beyond each process's state and signals. Trackers covers the keepers of other runs too.
 type Detail struct{ Progress, Usage, Sockets, Trackers bool }
 
 // Cancel asks a task to answer now.

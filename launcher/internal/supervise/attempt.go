@@ -88,6 +88,7 @@ func (m *Machine) afterLaunch() {
 		m.goOn(Reporting) // a stop or a timeout came first
 		return
 	}
+	m.held = slices.DeleteFunc(m.held, func(h heldSignal) bool { return len(h.reached) > 0 }) // an earlier attempt got it
 	a.stall = newStallWatch(m.config, m.now)
 	a.nextScan = m.now.Add(min(firstSample, a.stall.interval))
 	m.enter(Running)

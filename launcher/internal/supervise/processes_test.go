@@ -24,11 +24,13 @@ type program struct {
 	// After a stop that it catches, it exits once it has saved and, if it waits, once its children have exited.
 	saves           time.Duration
 	waits, forwards bool
+	// It forwards to its children's groups, or with a SIGCONT.
+	toGroups, continues bool
 	// It prints and writes for the first part of its life.
 	works time.Duration
 	// A process that is stuck in a driver outlives SIGKILL.
-	computes, connected, stuck, tracker, ownSession bool
-	children                                        []program
+	computes, connected, stuck, tracker, keeper, ownSession, ownGroup bool
+	children                                                          []program
 }
 
 func (p program) GoString() string { return p.name }
@@ -46,6 +48,8 @@ type process struct {
 	attempt             int
 	born, died          time.Duration
 	isRank, dead, saved bool
+	// held says that the relay has stopped it.
+	held bool
 	// got has the signals that ran a handler or killed it.
 	got []delivery
 }
@@ -63,10 +67,14 @@ func (w *world) childrenOf(parent *process) []*process {
 	return slices.DeleteFunc(w.living(), func(p *process) bool { return p.Parent != parent.PID })
 }
 
+func (w *world) groupOf(member *process) []*process {
+	return slices.DeleteFunc(w.living(), func(p *process) bool { return p.Group != member.Group })
+}
+
 func (w *world) spawnRanks() {
 	w.attempts++
 	for _, rank := range w.ranks(w.attempts - 1) {
-		w.fork(rank, keeperPID, 0)
+		w.fork(rank, keeperPID, 0, 0)
 	}
 }
 
@@ -80,13 +88,15 @@ func (w *world) spawned() Spawned {
 	return e
 }
 
-func (w *world) fork(program program, parent, session int) {
+func (w *world) fork(program program, parent, group, session int) {
 	pid := firstPID + len(w.processes)
 	if parent == keeperPID || program.ownSession {
-		session = pid
+		group, session = pid, pid
+	} else if program.ownGroup {
+		group = pid
 	}
 	p := &process{program: program, attempt: w.attempts, born: w.awake, Process: proc.Process{
-		ID: proc.ID{PID: pid, Start: uint64(pid)}, Parent: parent, Group: session, Session: session, Name: program.name, State: 'S', Threads: 1,
+		ID: proc.ID{PID: pid, Start: uint64(pid)}, Parent: parent, Group: group, Session: session, Name: program.name, State: 'S', Threads: 1,
 	}}
 	p.isRank = parent == keeperPID
 	w.processes = append(w.processes, p)
@@ -94,7 +104,7 @@ func (w *world) fork(program program, parent, session int) {
 		w.after(program.lasts, func() { w.exit(p, program.status) })
 	}
 	for _, child := range program.children {
-		w.fork(child, pid, session)
+		w.fork(child, pid, group, session)
 	}
 }
 
@@ -102,10 +112,14 @@ func (w *world) exit(p *process, status syscall.WaitStatus) {
 	if p.dead || p.stuck {
 		return
 	}
+	p.dead, p.died = true, w.awake
 	for _, child := range w.childrenOf(p) {
 		child.Parent = keeperPID
+		group := w.groupOf(child)
+		if child.Group != p.Group && child.Session == p.Session && slices.ContainsFunc(group, func(p *process) bool { return p.held }) {
+			w.hangups++
+		}
 	}
-	p.dead, p.died = true, w.awake
 	if p.Parent == keeperPID {
 		w.post(w.awake, Exited{Process: p.Process, Status: status})
 	} else {
@@ -136,10 +150,10 @@ func (w *world) deliver(p *process, signal syscall.Signal) {
 	switch {
 	case p.dead || p.ignores.Has(signal):
 	case signal == syscall.SIGSTOP:
-		p.State = 'T'
+		p.State, p.held = 'T', w.machine.State() == Stopping
 	case signal == syscall.SIGCONT:
 		pending := p.Signals.Pending
-		p.State, p.Signals.Pending = 'S', 0
+		p.State, p.Signals.Pending, p.held = 'S', 0, false
 		for signal := syscall.SIGHUP; signal <= syscall.SIGTERM; signal++ {
 			if pending.Has(signal) {
 				w.deliver(p, signal)
@@ -159,9 +173,17 @@ func (w *world) deliver(p *process, signal syscall.Signal) {
 
 func (w *world) runStopHandler(p *process, signal syscall.Signal) {
 	w.after(2*time.Millisecond, func() {
-		if p.forwards {
-			for _, child := range w.childrenOf(p) {
+		for _, child := range w.childrenOf(p) {
+			switch {
+			case p.toGroups:
+				for _, member := range w.groupOf(child) {
+					w.deliver(member, signal)
+				}
+			case p.forwards:
 				w.deliver(child, signal)
+			}
+			if p.continues {
+				w.deliver(child, syscall.SIGCONT)
 			}
 		}
 		w.after(p.saves, func() {
@@ -177,7 +199,7 @@ func (w *world) scan(detail Detail) Scanned {
 		seen, age := p.Process, w.awake-p.born
 		worked := min(age, p.works)
 		seen.Signals = proc.Signals{Known: true, Caught: w.caught(p), Ignored: p.ignores, Pending: p.Signals.Pending}
-		seen.Tracker = detail.Trackers && p.tracker
+		seen.Tracker, seen.Keeper = detail.Trackers && p.tracker, detail.Trackers && p.keeper
 		if detail.Usage {
 			seen.Usage.All.Written, seen.Usage.Main.Written = uint64(worked.Milliseconds()), uint64(worked.Milliseconds())
 			if p.computes {

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func drawTime(t *rapid.T) time.Duration {
 }
 
 func drawProgram(t *rapid.T, depth int) program {
-	p := pick(t, "program", idler, saver, torchrun, deaf, tracker, trap, background, program{name: "driver", stuck: depth > 0})
+	p := pick(t, "program", idler, saver, torchrun, timeout, deaf, tracker, trap, background, program{name: "driver", stuck: depth > 0})
 	p.saves, p.works = pick(t, "saves", 0, 3*second, never), pick(t, "works", never, 0, 5*second)
 	p.ownSession, p.computes = pick(t, "detached", false, true), pick(t, "computes", false, true)
 	p.catches |= pick(t, "handles", 0, proc.SetOf(syscall.SIGUSR1))
@@ -126,6 +127,9 @@ func leavesARunningJobAlone(w *world, _ script) error {
 }
 
 func stopsOnce(w *world, s script) error {
+	if w.hangups > 0 {
+		return errors.New("holding a process made the kernel send SIGHUP")
+	}
 	sent := make(map[proc.ID]bool)
 	for _, entry := range w.log {
 		if entry.action == (Start{Task: Spawn}) {
@@ -138,10 +142,12 @@ func stopsOnce(w *world, s script) error {
 			sent[send.To] = true
 		}
 	}
-	// Ctrl-C and a scheduler reach a forwarding parent and its child alike, also without muster.
+	// Ctrl-C and a scheduler reach a forwarding parent and its child alike, also without muster. What a process gets that
+	// cannot be held, muster does not see.
+	unseen := slices.ContainsFunc(w.processes, func(p *process) bool { return p.Group != p.Session })
 	for _, p := range w.processes {
 		terms := slices.DeleteFunc(slices.Clone(p.got), func(d delivery) bool { return d.signal != syscall.SIGTERM })
-		if len(terms) > 1 && !s.bypassed && !p.stuck {
+		if len(terms) > 1 && !s.bypassed && !p.stuck && !unseen {
 			return fmt.Errorf("%s %d got SIGTERM twice", p.name, p.PID)
 		}
 	}

@@ -44,8 +44,11 @@ type relay struct {
 
 // target is how far the stop has got with one process.
 type target struct {
-	held   bool
-	heldAt time.Time
+	// stopped says that the SIGSTOP that holds it was seen to take effect.
+	held, stopped bool
+	heldAt        time.Time
+	// unseen says that it could not be held, so that a copy from its ancestor would have gone unnoticed.
+	unseen bool
 	// toldAt is when it got the stop, from muster if byMuster is set.
 	toldAt   time.Time
 	byMuster bool
@@ -67,6 +70,11 @@ func (m *Machine) awaitsCopy() bool {
 // relayStop takes one scan, without Python's trackers, with parents before their children.
 func (m *Machine) relayStop(processes []proc.Process) {
 	r, lineage := &m.attempt.relay, proc.NewLineage(processes)
+	// A muster within the job hears of the stop from its own front, and tells its own job.
+	processes = where(processes, func(p proc.Process) bool {
+		_, nested := lineage.Nearest(p, func(above proc.Process) bool { return above.Keeper })
+		return !nested && !p.Keeper
+	})
 	if r.presumed && m.now.Sub(r.began) >= scanInterval && slices.ContainsFunc(processes, m.missedBroadcast) {
 		m.relayAfterAll()
 	}
@@ -117,23 +125,35 @@ func (m *Machine) holdCatchers(processes []proc.Process, lineage proc.Lineage) (
 	for _, p := range processes {
 		_, belowDue := lineage.Nearest(p, func(above proc.Process) bool { return untold(above) && m.stopDue(above, lineage) != 0 })
 		catcher, _ := lineage.Nearest(p, m.passesOn)
-		t := r.targets[p.ID]
-		// Only a session's first group is held: the kernel hangs up on another that is stopped when its parent exits.
-		if belowDue && untold(p) && p.Group == p.Session && (p.Group != catcher.Group || !fromTerminal(r.signal)) {
-			t.held, t.heldAt = true, m.now
-			m.do(Send{p.ID, syscall.SIGSTOP})
+		t, above := r.targets[p.ID], cmp.Or(r.targets[catcher.ID], new(target))
+		toldWithCatcher := p.Group == catcher.Group && fromTerminal(r.signal) && !above.held
+		if belowDue && untold(p) && !toldWithCatcher {
+			t.unseen = hasGroupParent(p, lineage) || above.unseen && m.stopDue(catcher, lineage) == 0
+			if !t.unseen {
+				t.held, t.stopped, t.heldAt = true, false, m.now
+				m.do(Send{p.ID, syscall.SIGSTOP})
+			}
 		}
-		if t != nil && t.held && p.State != 'T' && m.now.Sub(t.heldAt) < pauseWait {
-			ready = false
+		if t != nil && t.held && !t.stopped {
+			t.stopped = p.State == 'T'
+			ready = ready && (t.stopped || m.now.Sub(t.heldAt) >= pauseWait)
 		}
 	}
 	return ready
 }
 
+// hasGroupParent reports whether a process's group was started by an ancestor in the same session. Such a process cannot
+// be held: if that ancestor exits while a member is stopped, the kernel sends the group SIGHUP.
+func hasGroupParent(p proc.Process, lineage proc.Lineage) bool {
+	parent, found := lineage.Nearest(p, func(above proc.Process) bool { return above.Group != p.Group })
+	return found && parent.Session == p.Session
+}
+
 func (m *Machine) relayTo(p proc.Process, lineage proc.Lineage) {
 	r := &m.attempt.relay
 	t := r.targets[p.ID]
-	if !t.told() && p.Signals.Pending&proc.SetOf(config.StopSignals(m.config)...) != 0 {
+	continued := t.held && t.stopped && p.State != 'T' // timeout and mpirun send SIGCONT with their copy
+	if !t.told() && (continued || p.Signals.Pending&proc.SetOf(config.StopSignals(m.config)...) != 0) {
 		t.toldAt = m.now
 	}
 	catcher, below := lineage.Nearest(p, m.passesOn)
@@ -142,6 +162,9 @@ func (m *Machine) relayTo(p proc.Process, lineage proc.Lineage) {
 		r.end = latest(r.end, m.now.Add(holdTime)) // the grace cannot end before it has begun
 		m.scanWithin(holdScanInterval)
 		return
+	}
+	if t.unseen && !t.told() {
+		r.end = latest(r.end, r.lateAt.Add(m.config.ShutdownTimeout))
 	}
 	if signal := m.stopDue(p, lineage); signal != 0 && !t.told() {
 		t.toldAt, t.byMuster = m.now, true
@@ -168,13 +191,19 @@ func (m *Machine) stopDue(p proc.Process, lineage proc.Lineage) syscall.Signal {
 	case p.Signals.Ignored.Has(r.signal): // as a shell's background jobs do SIGINT
 		return signalIf(r.signal == syscall.SIGTERM || len(a.running) == 0 && !hasParent, syscall.SIGTERM)
 	case !below:
-		return r.signal
+		// Once the shell around timeout has died, what is below timeout can be held.
+		waits := m.passesOn(p) && hasGroupParent(p, lineage) && m.now.Sub(r.began) < min(pauseWait, m.config.ShutdownTimeout/2)
+		return signalIf(!waits, r.signal)
 	case p.ServesLoader() && (r.signal != syscall.SIGINT || p.Group != catcher.Group):
 		return 0 // PyTorch raises an error in the parent when a loader is killed, which would break off its checkpoint
 	case p.Group == catcher.Group && above.byMuster && (fromTerminal(r.signal) || !r.targets[p.ID].heldAt.IsZero() || !m.passesOn(p)):
 		return r.signal // a terminal and torchrun signal whole groups
 	}
-	return signalIf(r.sent && !m.now.Before(r.lateAt), r.signal) // its ancestor may never pass it on
+	lateAt := r.lateAt // its ancestor may never pass it on
+	if r.targets[p.ID].unseen {
+		lateAt = lateAt.Add(m.config.ShutdownTimeout / 2) // by then a second copy does no more harm than SIGKILL would
+	}
+	return signalIf(r.sent && !m.now.Before(lateAt), r.signal)
 }
 
 func signalIf(due bool, signal syscall.Signal) syscall.Signal {

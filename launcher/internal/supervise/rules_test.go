@@ -21,6 +21,7 @@ var (
 	tracker = program{name: "tracker", tracker: true, ignores: proc.SetOf(syscall.SIGTERM, syscall.SIGINT)}
 	// torchrun starts each worker in a session of its own, and passes a stop on.
 	torchrun   = program{name: "torchrun", catches: stops, forwards: true, waits: true}
+	timeout    = program{name: "timeout", catches: stops, forwards: true, continues: true, waits: true, ownGroup: true}
 	shell      = program{name: "shell"}
 	trap       = program{name: "trap", catches: stops, waits: true}
 	background = program{name: "background", ignores: proc.SetOf(syscall.SIGINT)}

@@ -76,6 +76,7 @@ func (m *Machine) finish(outcome Outcome) {
 	}
 	m.outcome, m.held = outcome, nil
 	m.enter(Reporting)
+	m.hurried = m.stop.signal != 0 && m.attempt == nil // nothing has run, so there is little to report
 }
 
 func stoppedBy(signal syscall.Signal) Outcome {

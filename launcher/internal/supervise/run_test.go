@@ -58,6 +58,7 @@ func TestWorkThatStalls(t *testing.T) {
 		"the reader, after a success":  {job, func(w *world) { w.latency[Flush] = time.Hour }, "succeeded 0 at 1h0m10s", "", nil},
 		"the diagnosis":                {ranks(crasher, idler), stalls(Assess), "failed 1 at 40s; idler SIGTERM at 40s", "", nil},
 		"a stop at the start is heard": {job, all(stalls(OpenStore), signalAt(second/4, syscall.SIGTERM)), "stopped 143 at 2s", "", nil},
+		"and shortens the report":      {job, all(stalls(OpenStore, WriteReports), signalAt(second/4, syscall.SIGTERM)), "stopped 143 at 4s", "report could not", nil},
 		"a stop at the exit is heard":  {job, all(stalls(Flush), signalAt(20*second, syscall.SIGTERM)), "succeeded 0 at 20s", "", nil},
 		"a stop in a meeting is heard": {job, all(stalls(Meet), signalAt(20*second, syscall.SIGINT)), "stopped 130 at 20s", "", nil},
 		"a stop spares the reclaim":    {job, all(signalAt(11*second, syscall.SIGTERM), func(w *world) { w.latency[Reclaim] = 9 * second }), "succeeded 0 at 19s", "", nil},

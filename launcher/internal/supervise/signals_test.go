@@ -53,6 +53,7 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 	scheduler := func(w *world) { w.signalAll(10*second, syscall.SIGTERM) }
 	onlyMuster := func(w *world) { w.signalFrontAndKeeper(10*second, syscall.SIGTERM) }
 	wrapped := shell.above(torchrun.above(saver.detached()))
+	patient := saver.saving(25 * second) // it outlives half the grace
 	loader := program{name: "pt_data_worker", catches: proc.SetOf(syscall.SIGTERM)}
 	checkRules(t, map[string]rule{
 		"torchrun in a shell": {
@@ -72,6 +73,27 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		},
 		"and a launcher that is told so late still passes it on alone": {
 			ranks(trap.above(torchrun.detached().above(saver))), term, "stopped 143 at 30s; trap SIGTERM at 10s; torchrun SIGTERM at 25s; saver SIGTERM at 25s", "", nil,
+		},
+		"timeout, which continues its child": {
+			ranks(timeout.above(patient)), term, "stopped 143 at 35s; timeout SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"timeout in a shell": {
+			ranks(shell.above(timeout.above(patient))), term, "stopped 143 at 35s; shell SIGTERM at 10s; timeout SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"a group that cannot be held is left to its parent for the whole grace": {
+			ranks(torchrun.above(timeout.above(patient))), term, "stopped 143 at 35s; torchrun SIGTERM at 10s; timeout SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"and is then told, with half a grace": {
+			ranks(trap.above(saver.with(func(p *program) { p.ownGroup = true }))), term, "stopped 143 at 45s; trap SIGTERM at 10s; saver SIGTERM at 40s", "", nil,
+		},
+		"a forked child in the group that a launcher signals": {
+			ranks(torchrun.with(func(p *program) { p.toGroups = true }).above(patient.detached().above(patient))), ctrlC,
+			"stopped 130 at 35s; torchrun SIGINT at 10s; saver SIGINT at 10s; saver SIGINT at 10s", "", nil,
+		},
+		"another muster is left to tell its own job": {
+			ranks(torchrun.above(torchrun.detached().with(func(p *program) { p.name, p.keeper = "keeper", true }).above(patient.detached()))), term,
+			"stopped 143 at 35s; torchrun SIGTERM at 10s; keeper SIGTERM at 10s; saver SIGTERM at 10s", "",
+			func(w *world) bool { return len(actionsOf[Send](w)) == 1 },
 		},
 		"a data loader outlasts the checkpoint": {
 			ranks(saver.above(loader)), term, "stopped 143 at 15s; saver SIGTERM at 10s; pt_data_worker SIGTERM at 15s", "", nil,
@@ -101,10 +123,14 @@ func TestSignalsThatEndNothing(t *testing.T) {
 		"goes to the topmost handler alone": {
 			ranks(shell.lasting(100 * second).above(handler.above(handler))), usr1(20 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 20s", "", nil,
 		},
-		"waits for the handler":     {ranks(handler), usr1(2 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 8s", "handles yet", nil},
-		"waits for every rank's":    {ranks(handler, handler.with(func(p *program) { p.imports = 20 * second })), usr1(2 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 8s; trainer SIGUSR1 at 20s", "handles yet", nil},
-		"kills nothing":             {ranks(trainer), usr1(20 * second), "succeeded 0 at 1m40s", "never passed on", nil},
-		"outlasts a restart":        {nil, all(restarts(1), secondAttempt, usr1(12*second)), "succeeded 0 at 1m55s; saver SIGTERM at 10s; trainer SIGUSR1 at 23s", "the next gets it", nil},
+		"waits for the handler":  {ranks(handler), usr1(2 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 8s", "handles yet", nil},
+		"waits for every rank's": {ranks(handler, handler.with(func(p *program) { p.imports = 20 * second })), usr1(2 * second), "succeeded 0 at 1m40s; trainer SIGUSR1 at 8s; trainer SIGUSR1 at 20s", "handles yet", nil},
+		"kills nothing":          {ranks(trainer), usr1(20 * second), "succeeded 0 at 1m40s", "never passed on", nil},
+		"outlasts a restart":     {nil, all(restarts(1), secondAttempt, usr1(12*second)), "succeeded 0 at 1m55s; saver SIGTERM at 10s; trainer SIGUSR1 at 23s", "the next gets it", nil},
+		"is not repeated in a later attempt": {
+			ranks(handler.with(func(p *program) { p.lasts, p.status = 10*second, exitCode(1) }), idler), all(restarts(1), usr1(2*second)),
+			"failed 1 at 20s; trainer SIGUSR1 at 8s; idler SIGTERM at 10s; idler SIGTERM at 20s", "handles yet", nil,
+		},
 		"comes after the job":       {ranks(brief), all(usr1(12*second), func(w *world) { w.latency[Flush] = 5 * second }), "succeeded 0 at 15s", "the job has ended", nil},
 		"the keeper's copy is none": {ranks(handler), func(w *world) { w.signalFrontAndKeeper(20*second, syscall.SIGUSR1) }, "succeeded 0 at 1m40s; trainer SIGUSR1 at 20s", "", nil},
 	})

@@ -40,6 +40,7 @@ const (
 	EndHelpers       Task = "ending its helpers"
 	BuildReport      Task = "building the report"
 	WriteReports     Task = "writing the report"
+	CopyErrorFile    Task = "writing TORCHELASTIC_ERROR_FILE"
 	SaveRecord       Task = "keeping the run's record"
 	CloseLeaks       Task = "closing the journal"
 	Flush            Task = "delivering the output"
@@ -77,7 +78,7 @@ func (m *Machine) limit(t Task) time.Duration {
 		return startLimit
 	case CheckReportPaths, CheckTempDir:
 		return time.Second
-	case OpenScratch, OpenStore, ResetScratch, ReadErrorFiles, ReadCrashes, SaveRecord, RemoveScratch:
+	case OpenScratch, OpenStore, ResetScratch, ReadErrorFiles, ReadCrashes, CopyErrorFile, SaveRecord, RemoveScratch:
 		return diskLimit
 	case OpenLogs, WriteReports, TakeStacks, Scan, CallStandbys:
 		return 8 * time.Second
@@ -103,7 +104,7 @@ func (t Task) timeoutWarning() string {
 		return "the report could not be written in time; its folder does not answer"
 	case Reclaim, RecoverRuns:
 		return "gave up " + string(t) + "; run muster clean"
-	case ReadErrorFiles, WatchLeaks, Scan:
+	case ReadErrorFiles, CopyErrorFile, WatchLeaks, Scan:
 		return "gave up " + string(t) + ", as that got no answer"
 	}
 	return ""

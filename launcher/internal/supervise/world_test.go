@@ -34,6 +34,8 @@ type world struct {
 	ranks     func(attempt int) []program
 	processes []*process
 	attempts  int
+	// hangups counts the groups that lost their parent while a member was held, for which the kernel sends SIGHUP.
+	hangups int
 
 	// A task takes a millisecond unless latency says otherwise, and answers as usual unless answers does.
 	latency map[Task]time.Duration

@@ -204,6 +204,9 @@ func TestDeletedFilesAreNotMissed(t *testing.T) {
 			for _, path := range append(own, job.Path(".local")) {
 				e2e.Await(t, "the removal of "+path, func() bool { return os.RemoveAll(path) == nil }) // muster may be writing there
 			}
+			if test.steps == "fail" {
+				e2e.Await(t, "muster to make its folder again", func() bool { _, err := os.Stat(own[0]); return err == nil })
+			}
 			job.Write("go", "")
 			if result := launch.Wait().Expect(test.status, test.text); strings.Contains(result.Stderr, "Traceback") {
 				t.Errorf("the job noticed:\n%s", result.Stderr)

@@ -70,6 +70,8 @@ func TestEachProcessHearsAStopOnce(t *testing.T) {
 		"a shell that only traps":    {"trap 'printf x >> heard.shell' INT TERM; python" + worker + waits, all},
 		"a shell that forwards":      {"trap 'printf x >> heard.shell; kill $!' TERM; python" + worker + waits, []string{toFront, toMuster}},
 		"a shell that forwards late": {"trap 'sleep 0.3; kill -- -$!' INT TERM; setsid python" + worker + waits, []string{ctrlC, toFront, toMuster}},
+		"timeout":                    {"exec timeout --foreground 600 python steps.py listen until=go", []string{toFront, toMuster}},
+		"timeout in a shell":         {"timeout --foreground 600 python steps.py listen until=go; true", []string{toFront}},
 		"torchrun":                   {torchrun + worker + "; true", []string{ctrlC, toGroup, toFront, toMuster}},
 		"muster":                     {`"$E2E_MUSTER"` + worker + "; true", all},
 		"muster with no shell":       {`exec "$E2E_MUSTER"` + worker, all},

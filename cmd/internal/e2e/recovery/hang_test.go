@@ -102,7 +102,7 @@ func TestAskingForStacksKillsNoPythonWithoutTheHook(t *testing.T) {
 	t.Parallel()
 	e2e.NeedPython(t)
 	job := e2e.NewJob(t)
-	const becomesIsolated = `import os, sys; os.execv(sys.executable, [sys.executable, "-I", "-c", "print(); import time; time.sleep(600)"])`
+	const becomesIsolated = `import os, sys; os.execv(sys.executable, [sys.executable, "-I", "-c", "print(flush=True); import time; time.sleep(600)"])`
 	job.Run("--hang-timeout", "1", "--startup-timeout", "1m", "--report", "report.json", "python", "-c", becomesIsolated).Expect(124)
 	if rank := job.Report("report.json").Ranks[0]; rank.Signal != "SIGTERM" {
 		t.Errorf("got %+v", rank)
