@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -74,5 +75,11 @@ func ReadSignals(pid int) Signals {
 	if !ok {
 		return Signals{}
 	}
-	return Signals{true, SignalSet(masks[0]), SignalSet(masks[1]), SignalSet(masks[2]), SignalSet(masks[3])}
+	s := Signals{true, SignalSet(masks[0]), SignalSet(masks[1]), SignalSet(masks[2]), SignalSet(masks[3])}
+	// The kernel shows what sigwait waits for as not blocked. A process that handles no stop otherwise, as tini, means these.
+	stops := SetOf(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	if s.Caught&stops == 0 && strings.Contains(WaitChannel(pid), "sigtimedwait") {
+		s.Blocked |= stops
+	}
+	return s
 }

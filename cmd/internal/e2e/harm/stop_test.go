@@ -65,16 +65,17 @@ func TestEachProcessHearsAStopOnce(t *testing.T) {
 		script string
 		stops  []string
 	}{
-		"no wrapper":                 {"exec python" + worker, all},
-		"a plain shell":              {"python" + worker + "; true", all},
-		"a shell that only traps":    {"trap 'printf x >> heard.shell' INT TERM; python" + worker + waits, all},
-		"a shell that forwards":      {"trap 'printf x >> heard.shell; kill $!' TERM; python" + worker + waits, []string{toFront, toMuster}},
-		"a shell that forwards late": {"trap 'sleep 0.3; kill -- -$!' INT TERM; setsid python" + worker + waits, []string{ctrlC, toFront, toMuster}},
-		"timeout":                    {"exec timeout 600 python" + worker, []string{toFront, toMuster}},
-		"timeout in a shell":         {"timeout 600 python" + worker + "; true", []string{toFront}},
-		"torchrun":                   {torchrun + worker + "; true", []string{ctrlC, toGroup, toFront, toMuster}},
-		"muster":                     {`"$E2E_MUSTER"` + worker + "; true", all},
-		"muster with no shell":       {`exec "$E2E_MUSTER"` + worker, all},
+		"no wrapper":                   {"exec python" + worker, all},
+		"a plain shell":                {"python" + worker + "; true", all},
+		"a shell that only traps":      {"trap 'printf x >> heard.shell' INT TERM; python" + worker + waits, all},
+		"a shell that forwards":        {"trap 'printf x >> heard.shell; kill $!' TERM; python" + worker + waits, []string{toFront, toMuster}},
+		"a shell that forwards late":   {"trap 'sleep 0.3; kill -- -$!' INT TERM; setsid python" + worker + waits, []string{ctrlC, toFront, toMuster}},
+		"timeout":                      {"exec timeout 600 python" + worker, []string{toFront, toMuster}},
+		"timeout in a shell":           {"timeout 600 python" + worker + "; true", []string{toFront}},
+		"a launcher that uses sigwait": {"exec python steps.py sigwait listen until=go", []string{toFront, toMuster}},
+		"torchrun":                     {torchrun + worker + "; true", []string{ctrlC, toGroup, toFront, toMuster}},
+		"muster":                       {`"$E2E_MUSTER"` + worker + "; true", all},
+		"muster with no shell":         {`exec "$E2E_MUSTER"` + worker, all},
 	} {
 		for _, how := range test.stops {
 			sandboxed(t, name+", "+how, func(t *testing.T, job *e2e.Job) {

@@ -64,6 +64,18 @@ def split() -> None:
         role = "child"
 
 
+def sigwait() -> None:
+    """Two children take the remaining steps. The parent passes SIGTERM on as tini does, with no handler."""
+    if (child := os.fork()) == 0:
+        return split()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    while True:
+        received = signal.sigwait([signal.SIGTERM])
+        time.sleep(0.1)  # two copies that come at once would merge
+        os.kill(child, received)
+
+
 def children() -> None:
     """Forks, and starts another Python."""
     if os.fork() == 0:
