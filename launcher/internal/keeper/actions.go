@@ -34,7 +34,7 @@ func (k *keeper) perform(action supervise.Action) {
 	case supervise.Resume:
 		k.signalInOrder(jobSignalLimit, k.family.resume)
 	case supervise.Resize:
-		k.signalInOrder(jobSignalLimit, k.node.resize)
+		k.signalInOrder(jobSignalLimit, k.resize)
 	case supervise.Say:
 		k.say(a)
 	case supervise.Begin:
@@ -108,7 +108,7 @@ func (k *keeper) begin() {
 }
 
 func (k *keeper) join() {
-	k.job = rendezvous.Open(k.cluster, rendezvous.Hooks{Notify: k.node.notice, Conclude: k.node.conclude})
+	k.job = rendezvous.Open(k.cluster, rendezvous.Hooks{Notify: k.notice, Conclude: k.conclude})
 }
 
 func (n node) say(s supervise.Say) {

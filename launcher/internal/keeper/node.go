@@ -108,7 +108,7 @@ func (k *keeper) copyNode() node {
 // latest asks the loop for a new copy.
 func (n node) latest() node {
 	copied := make(chan node, 1)
-	n.posted <- func(k *keeper) supervise.Event {
+	n.posted <- func(k *keeper) supervise.Event { //nolint:unparam // the channel sets the signature
 		copied <- k.copyNode()
 		return supervise.Tick{}
 	}

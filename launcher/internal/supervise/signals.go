@@ -110,7 +110,7 @@ func (m *Machine) countAsStopped(signal syscall.Signal) {
 	}
 	for i, r := range a.ranks {
 		if r.Exit == nil || r.Exit.Status != 0 {
-			a.ranks[i].Sent = append(r.Sent, diagnose.SentSignal{At: at, Signal: signal})
+			a.ranks[i].Sent = append(a.ranks[i].Sent, diagnose.SentSignal{At: at, Signal: signal})
 		}
 	}
 }
