@@ -8,9 +8,8 @@ import sys
 
 _warm, _no_bytecode = None, sys.dont_write_bytecode
 if sys.version_info[:2] >= (3, 8):  # noqa: UP036
-    if (
-        sys.pycache_prefix and not _no_bytecode
-    ):  # the hook's path is new in each run, so its bytecode would pile up there
+    # The hook's path is new in each run, so its bytecode would pile up in the user's cache.
+    if sys.pycache_prefix and not _no_bytecode:
         sys.dont_write_bytecode = True
         try:
             _cached = globals()["__cached__"]

@@ -1,0 +1,25 @@
+package proc
+
+import (
+	"syscall"
+	"testing"
+)
+
+func TestHandles(t *testing.T) {
+	usr1, all := SetOf(syscall.SIGUSR1), ^SignalSet(0)
+	for name, test := range map[string]struct {
+		signals Signals
+		want    bool
+	}{
+		"by default":                    {Signals{}, false},
+		"caught":                        {Signals{Caught: usr1}, true},
+		"blocked for sigwait":           {Signals{Blocked: usr1}, true},
+		"blocked and ignored":           {Signals{Blocked: usr1, Ignored: usr1}, false},
+		"blocked with all others":       {Signals{Blocked: all}, false},
+		"caught, while all are blocked": {Signals{Caught: usr1, Blocked: all}, true},
+	} {
+		if got := test.signals.Handles(syscall.SIGUSR1); got != test.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
