@@ -66,7 +66,7 @@ func Run(settings Config) int {
 		stuck        <-chan time.Time
 		// The time left is counted in ticks, so that a pause of everything uses none of it.
 		ticks <-chan time.Time
-		left  = 2*settings.ShutdownTimeout + keeperBackstop
+		left  = config.LongestGrace(&settings) + keeperBackstop
 	)
 	for {
 		select {

@@ -96,3 +96,7 @@ func StopSignals(c *Config) []syscall.Signal {
 func HandledSignals(c *Config) []syscall.Signal {
 	return append(StopSignals(c), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH)
 }
+
+// LongestGrace bounds the wait for a job to stop. The grace starts again if the job proves to have missed a scheduler's
+// signal, and lasts half as long again for a process that is told late.
+func LongestGrace(c *Config) time.Duration { return c.ShutdownTimeout / 2 * 5 }

@@ -21,6 +21,10 @@ func (n node) evidence() diagnose.Evidence {
 		r := &e.Ranks[local]
 		r.Stdout, r.Stderr = chunksSince(a.start, a.streams[local][output.Stdout]), chunksSince(a.start, a.streams[local][output.Stderr])
 		r.Stacks, r.Blocked = a.inspection.stacks[local], a.inspection.blocked[local]
+		// A time limit or a peer's timeout may have killed the rank before the teardown could look at it.
+		if e.Stall != nil && len(r.Stacks)+len(r.Blocked) == 0 {
+			r.Stacks, r.Blocked = a.stallInspection.stacks[local], a.stallInspection.blocked[local]
+		}
 		if a.errorFiles != nil {
 			r.ErrorFile = a.errorFiles[local]
 		}
@@ -58,13 +62,14 @@ func (n node) findError(context.Context) outcome {
 // answerQuestion sends this node's findings on a job that stands still but runs on.
 func (n node) answerQuestion(context.Context) outcome {
 	n.monitor.SampleNow()
-	n.attempt.inspection = n.inspect(false)
+	found := n.inspect(false)
+	n.attempt.stallInspection = found
 	n.attempt.errorFiles, _ = deadline.Run(time.Second, n.errorFiles) // a stalled disk may be why the job stands still
 	if n.hook != nil {
 		n.attempt.crashes, _ = deadline.Run(time.Second, n.hook.Crashes)
 	}
 	n.job.Reply(encodeFindings(n.evidence()))
-	return outcome{}
+	return keep(func(n *node) { n.attempt.stallInspection = found })
 }
 
 // assessment is the last answer to Assess, which holds until a rank prints or exits.

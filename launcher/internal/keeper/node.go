@@ -77,11 +77,12 @@ type attempt struct {
 	warm    bool
 
 	assessment assessment
-	inspection inspection
-	errorFiles [][]byte // by local rank
-	crashes    []pyhook.Dump
-	reclaimed  shm.Result
-	errors     []error
+	// inspection is the teardown's, and stallInspection that of the last stall warning.
+	inspection, stallInspection inspection
+	errorFiles                  [][]byte // by local rank
+	crashes                     []pyhook.Dump
+	reclaimed                   shm.Result
+	errors                      []error
 
 	end      time.Time
 	evidence diagnose.Evidence

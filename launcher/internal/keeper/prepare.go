@@ -28,7 +28,7 @@ func (n *node) resolveFlags() (err error) {
 		return supervise.UsageError{Err: err}
 	}
 	options := c.Rendezvous
-	options.Grace, options.Command = c.ShutdownTimeout, c.Command
+	options.Grace, options.Command = config.LongestGrace(c), c.Command
 	if n.cluster, n.notices, err = rendezvous.Resolve(options, os.Getenv); err != nil {
 		return supervise.UsageError{Err: err}
 	}

@@ -45,6 +45,8 @@ type Signals struct {
 	Known bool
 	// A signal is blocked for sigwait, or just for a moment.
 	Ignored, Caught, Blocked, Pending SignalSet
+	// Wakeups grows each time that the main thread has run and goes back to sleep, as after a handler.
+	Wakeups uint64
 }
 
 // SignalSet has bit N-1 set for signal N.
@@ -71,11 +73,11 @@ func (s Signals) Handles(signal syscall.Signal) bool {
 
 // ReadSignals looks a process's signals up.
 func ReadSignals(pid int) Signals {
-	masks, ok := readKeys(pid, "status", 16, "SigIgn", "SigCgt", "SigBlk", "ShdPnd")
+	masks, ok := readKeys(pid, "status", 16, "SigIgn", "SigCgt", "SigBlk", "ShdPnd", "voluntary_ctxt_switches") // the last is decimal, but is only compared
 	if !ok {
 		return Signals{}
 	}
-	s := Signals{true, SignalSet(masks[0]), SignalSet(masks[1]), SignalSet(masks[2]), SignalSet(masks[3])}
+	s := Signals{true, SignalSet(masks[0]), SignalSet(masks[1]), SignalSet(masks[2]), SignalSet(masks[3]), masks[4]}
 	// The kernel shows what sigwait waits for as not blocked. A process that handles no stop otherwise, as tini, means these.
 	stops := SetOf(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	if s.Caught&stops == 0 && strings.Contains(WaitChannel(pid), "sigtimedwait") {

@@ -84,11 +84,10 @@ func (m *Machine) onSpawned(e Spawned) {
 
 func (m *Machine) afterLaunch() {
 	a := m.attempt
-	if a.start.IsZero() {
-		m.goOn(Reporting) // a stop or a timeout came first
+	if a.start.IsZero() && !m.mayGoOn() { // a stop or a timeout came first
 		return
 	}
-	m.held = slices.DeleteFunc(m.held, func(h heldSignal) bool { return len(h.reached) > 0 }) // an earlier attempt got it
+	m.queued = slices.DeleteFunc(m.queued, func(q queuedSignal) bool { return len(q.reached) > 0 }) // an earlier attempt got it
 	a.stall = newStallWatch(m.config, m.now)
 	a.nextScan = m.now.Add(min(firstSample, a.stall.interval))
 	m.enter(Running)

@@ -39,7 +39,7 @@ func (m *Machine) enterLingering() {
 func (m *Machine) checkLingering() {
 	a := m.attempt
 	over := m.due(a.linger.began.Add(m.config.Linger)) || m.stop.signal != 0 || a.peerWaiting
-	if over && (a.linger.scanned || m.due(a.linger.began.Add(idleAfter))) {
+	if over && (a.linger.scanned || m.due(a.linger.began.Add(idleAfter))) { // a first scan names what is left
 		m.stopLingering()
 		return
 	}

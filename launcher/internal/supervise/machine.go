@@ -53,7 +53,7 @@ type Machine struct {
 
 	stop      stopRequest
 	suspended bool
-	held      []heldSignal
+	queued    []queuedSignal
 }
 
 type pendingTask struct {

@@ -26,6 +26,8 @@ type program struct {
 	waits, forwards bool
 	// It forwards to its children's groups, or with a SIGCONT.
 	toGroups, continues bool
+	// Like su, it stops when its child does, and continues that child when it is continued itself.
+	mirrors bool
 	// It prints and writes for the first part of its life.
 	works time.Duration
 	// A process that is stuck in a driver outlives SIGKILL.
@@ -46,6 +48,7 @@ type process struct {
 	program
 	proc.Process
 	attempt             int
+	bornTo              *process
 	born, died          time.Duration
 	isRank, dead, saved bool
 	// held says that the relay has stopped it.
@@ -98,7 +101,9 @@ func (w *world) fork(program program, parent, group, session int) {
 	p := &process{program: program, attempt: w.attempts, born: w.awake, Process: proc.Process{
 		ID: proc.ID{PID: pid, Start: uint64(pid)}, Parent: parent, Group: group, Session: session, Name: program.name, State: 'S', Threads: 1,
 	}}
-	p.isRank = parent == keeperPID
+	if p.isRank = parent == keeperPID; !p.isRank {
+		p.bornTo = w.processes[parent-firstPID]
+	}
 	w.processes = append(w.processes, p)
 	if program.lasts > 0 {
 		w.after(program.lasts, func() { w.exit(p, program.status) })
@@ -151,9 +156,17 @@ func (w *world) deliver(p *process, signal syscall.Signal) {
 	case p.dead || p.ignores.Has(signal):
 	case signal == syscall.SIGSTOP:
 		p.State, p.held = 'T', w.machine.State() == Stopping
+		if p.Parent != keeperPID && w.processes[p.Parent-firstPID].mirrors {
+			w.processes[p.Parent-firstPID].State = 'T'
+		}
 	case signal == syscall.SIGCONT:
 		pending := p.Signals.Pending
 		p.State, p.Signals.Pending, p.held = 'S', 0, false
+		for _, child := range w.childrenOf(p) {
+			if p.mirrors {
+				w.deliver(child, signal)
+			}
+		}
 		for signal := syscall.SIGHUP; signal <= syscall.SIGTERM; signal++ {
 			if pending.Has(signal) {
 				w.deliver(p, signal)
@@ -199,6 +212,9 @@ func (w *world) scan(detail Detail) Scanned {
 		seen, age := p.Process, w.awake-p.born
 		worked := min(age, p.works)
 		seen.Signals = proc.Signals{Known: true, Caught: w.caught(p), Ignored: p.ignores, Pending: p.Signals.Pending}
+		if seen.Signals.Wakeups = uint64(1 + len(p.got)); p.works > 0 || p.computes {
+			seen.Signals.Wakeups += uint64(age)
+		}
 		seen.Tracker, seen.Keeper = detail.Trackers && p.tracker, detail.Trackers && p.keeper
 		if detail.Usage {
 			seen.Usage.All.Written, seen.Usage.Main.Written = uint64(worked.Milliseconds()), uint64(worked.Milliseconds())

@@ -142,16 +142,30 @@ func stopsOnce(w *world, s script) error {
 			sent[send.To] = true
 		}
 	}
-	// Ctrl-C and a scheduler reach a forwarding parent and its child alike, also without muster. What a process gets that
-	// cannot be held, muster does not see.
-	unseen := slices.ContainsFunc(w.processes, func(p *process) bool { return p.Group != p.Session })
 	for _, p := range w.processes {
-		terms := slices.DeleteFunc(slices.Clone(p.got), func(d delivery) bool { return d.signal != syscall.SIGTERM })
-		if len(terms) > 1 && !s.bypassed && !p.stuck && !unseen {
-			return fmt.Errorf("%s %d got SIGTERM twice", p.name, p.PID)
+		heard := slices.DeleteFunc(slices.Clone(p.got), func(d delivery) bool { return !stops.Has(d.signal) })
+		if len(heard) > 1 && !s.bypassed && !p.stuck && !mayHearTwice(w, p, heard) {
+			return fmt.Errorf("%s %d got a stop twice", p.name, p.PID)
 		}
 	}
 	return nil
+}
+
+// mayHearTwice has the cases that docs/architecture.md lists.
+func mayHearTwice(w *world, p *process, heard []delivery) bool {
+	// A terminal reaches a forwarding parent and its child alike, also without muster.
+	if heard[0].signal != syscall.SIGTERM && heard[1].at-heard[0].at <= 10*time.Millisecond {
+		return true
+	}
+	orphaned := descends(p.bornTo, func(q *process) bool { return q.dead && q.died <= heard[1].at })
+	return descends(p, hasOwnGroup) && (orphaned || heard[1].at-w.stoppingAt[p.attempt] >= w.config.ShutdownTimeout)
+}
+
+func hasOwnGroup(p *process) bool { return p.Group != p.Session }
+
+// descends reports whether a process or an ancestor passes the test.
+func descends(p *process, test func(*process) bool) bool {
+	return p != nil && (test(p) || descends(p.bornTo, test))
 }
 
 func grantsTheGrace(w *world, s script) error {
@@ -181,7 +195,8 @@ func dropsNoSignal(w *world, s script) error {
 		}
 	}
 	for _, p := range w.processes {
-		if len(p.got) > 0 && p.got[0].signal == syscall.SIGKILL && p.catches&stops != 0 && !s.impatient && w.config.ShutdownTimeout > second {
+		leftToCatcher := descends(p.bornTo, hasOwnGroup)
+		if len(p.got) > 0 && p.got[0].signal == syscall.SIGKILL && p.catches&stops != 0 && !leftToCatcher && !s.impatient && w.config.ShutdownTimeout > second {
 			return fmt.Errorf("%s %d was killed with no word before", p.name, p.PID)
 		}
 		if !p.catches.Has(syscall.SIGUSR1) && slices.ContainsFunc(p.got, func(d delivery) bool { return d.signal == syscall.SIGUSR1 }) {

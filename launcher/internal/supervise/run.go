@@ -36,8 +36,8 @@ func (m *Machine) noteError(err error) {
 	}
 }
 
-// goOn enters the next state on the way to an attempt, unless something stands in the way.
-func (m *Machine) goOn(next State) {
+// mayGoOn ends the run if a stop or an error stands in the way of the next attempt.
+func (m *Machine) mayGoOn() bool {
 	switch {
 	case m.stop.signal != 0:
 		m.finish(stoppedBy(m.stop.signal))
@@ -46,6 +46,14 @@ func (m *Machine) goOn(next State) {
 			m.do(Refuse{m.err.Error()}) // or the other nodes would wait for this one
 		}
 		m.fail(m.err)
+	}
+	return m.state != Reporting
+}
+
+// goOn enters the next state on the way to an attempt.
+func (m *Machine) goOn(next State) {
+	switch {
+	case !m.mayGoOn():
 	case next == Meeting || next == Checking && m.clusterEnded:
 		m.earlyNews, m.earlyExits = nil, nil
 		m.enter(Meeting)
@@ -69,12 +77,12 @@ func (m *Machine) afterCheck() {
 }
 
 func (m *Machine) finish(outcome Outcome) {
-	for _, held := range m.held {
-		if len(held.reached) == 0 {
-			m.notice("%s was never passed on, as no process of the job came to handle it", display.SignalName(held.signal))
+	for _, queued := range m.queued {
+		if len(queued.reached) == 0 {
+			m.notice("%s was never passed on, as no process of the job came to handle it", display.SignalName(queued.signal))
 		}
 	}
-	m.outcome, m.held = outcome, nil
+	m.outcome, m.queued = outcome, nil
 	m.enter(Reporting)
 	m.hurried = m.stop.signal != 0 && m.attempt == nil // nothing has run, so there is little to report
 }

@@ -47,7 +47,7 @@ func (m *Machine) onSignal(e Signalled) {
 			m.do(Resize{})
 		}
 	default:
-		m.holdSignal(e.Signal)
+		m.queueSignal(e.Signal)
 	}
 }
 
@@ -59,7 +59,9 @@ func (m *Machine) onStopSignal(e Signalled) {
 		m.do(Say{Kind: report.Notice, Text: "muster got " + display.SignalName(e.Signal), Quiet: true})
 		m.do(Stop{e.Signal})
 	}
-	repeated := e.Direct || e.Signal == s.signal && !s.relayed || m.now.Sub(s.at) < echoWindow
+	// Only the front's second signal is a new request, and only if it is no echo of the first.
+	frontsFirst := e.Signal == s.signal && !s.relayed
+	repeated := e.Direct || frontsFirst || m.now.Sub(s.at) < echoWindow
 	if e.Signal == s.signal {
 		s.direct, s.relayed = s.direct || e.Direct, s.relayed || !e.Direct
 	}
@@ -95,7 +97,7 @@ func (m *Machine) stopAttempt(signal syscall.Signal) {
 		m.end(ending{result: rendezvous.Stopped, signal: passed})
 	case m.state == Lingering:
 		a.ending.signal = passed
-	case m.state == Stopping && signal == syscall.SIGINT && a.relay.sent:
+	case m.state == Stopping && signal == syscall.SIGINT && a.relay.graceBegun():
 		a.relay.cutShort = true
 	}
 	a.ending.orderly = true

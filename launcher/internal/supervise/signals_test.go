@@ -36,6 +36,10 @@ func TestStop(t *testing.T) {
 		"reaches a suspended job": {
 			ranks(saver), all(signalAt(5*second, syscall.SIGTSTP), term), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
 		},
+		"continues its trackers too": {
+			ranks(saver.above(tracker)), all(signalAt(5*second, syscall.SIGTSTP), term), "stopped 143 at 16s; saver SIGTERM at 10s; tracker SIGKILL at 16s", "",
+			func(w *world) bool { return len(actionsOf[Resume](w)) == 1 },
+		},
 		"a rank that the scheduler reached first is not blamed": {
 			ranks(idler), func(w *world) {
 				w.at(10*second, func() { w.deliverToAll(syscall.SIGTERM) })
@@ -53,6 +57,7 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 	scheduler := func(w *world) { w.signalAll(10*second, syscall.SIGTERM) }
 	onlyMuster := func(w *world) { w.signalFrontAndKeeper(10*second, syscall.SIGTERM) }
 	wrapped := shell.above(torchrun.above(saver.detached()))
+	inBackground := func(p *program) { p.ignores = background.ignores }
 	patient := saver.saving(25 * second) // it outlives half the grace
 	loader := program{name: "pt_data_worker", catches: proc.SetOf(syscall.SIGTERM)}
 	checkRules(t, map[string]rule{
@@ -79,6 +84,16 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		},
 		"timeout in a shell": {
 			ranks(shell.above(timeout.above(patient))), term, "stopped 143 at 35s; shell SIGTERM at 10s; timeout SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"timeout below a shell that only traps has slept, and so has missed it": {
+			ranks(trap.above(timeout.above(patient))), ctrlC, "stopped 130 at 36s; trap SIGINT at 10s; timeout SIGINT at 11s; saver SIGINT at 11s", "", nil,
+		},
+		"su, whose SIGCONT is no copy": {
+			ranks(trap.with(func(p *program) { p.mirrors = true }).above(saver)), term, "stopped 143 at 16s; trap SIGTERM at 10s; saver SIGTERM at 11s", "", nil,
+		},
+		"a background job below a shell that traps SIGTERM": {
+			ranks(shell.above(trap.with(inBackground).above(saver.with(inBackground)))), ctrlC,
+			"stopped 130 at 30s; shell SIGINT at 10s; trap SIGTERM at 10s; saver SIGTERM at 25s", "", nil,
 		},
 		"a group that cannot be held is left to its parent for the whole grace": {
 			ranks(torchrun.above(timeout.above(patient))), term, "stopped 143 at 35s; torchrun SIGTERM at 10s; timeout SIGTERM at 10s; saver SIGTERM at 10s", "", nil,

@@ -122,13 +122,14 @@ func (m *Machine) checkTimeouts(job rendezvous.Progress) {
 }
 
 func (m *Machine) warnOfStall(verdict diagnose.Verdict) {
+	w := &m.attempt.stall
 	warning := Say{Kind: report.Stall, Text: fmt.Sprintf("no progress for %v", m.sinceProgress().Round(time.Second))}
 	if cause := verdict.Cause; cause != nil {
 		warning.Text += ": " + cause.Summary
 		if cause.Error != "" {
 			warning.Details = append(warning.Details, cause.Error)
 		}
-		if len(verdict.Stacks) == 0 || cause.Error != "" || !cause.Certain {
+		if len(verdict.Stacks) == 0 || cause.Error != "" || len(w.meter.Busy()) > 0 {
 			warning.Details = append(warning.Details, cause.Evidence[:min(len(cause.Evidence), 3)]...)
 		}
 	}

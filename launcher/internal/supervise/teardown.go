@@ -28,6 +28,9 @@ type kill struct {
 
 func (m *Machine) enterStopping() {
 	m.attempt.relay = relay{signal: cmp.Or(m.attempt.ending.signal, syscall.SIGTERM), began: m.now}
+	if m.suspended {
+		m.do(Resume{})
+	}
 	m.enter(Stopping)
 	m.scanWithin(0)
 }
@@ -38,11 +41,12 @@ func (m *Machine) checkStopping() {
 	switch {
 	case r.cutShort, !m.stop.frontDied.IsZero() && m.due(m.stop.frontDied.Add(graceWithoutFront)):
 		m.enter(Freezing)
-	case r.sent && r.presumed && m.due(r.end):
+	case r.graceBegun() && r.broadcast && m.due(r.graceEnd):
 		m.notice("the job has not ended, and may have missed the %s that muster got; passing it on", display.SignalName(r.signal))
 		m.relayAfterAll()
 		m.scanWithin(0)
-	case r.sent && m.due(r.end), !r.sent && m.due(r.began.Add(m.limit(Scan)+m.config.ShutdownTimeout)):
+	case r.graceBegun() && m.due(r.graceEnd),
+		!r.graceBegun() && m.due(r.began.Add(m.limit(Scan)+m.config.ShutdownTimeout)): // no scan has answered
 		m.enter(Freezing)
 	case r.targets != nil || !m.awaitsCopy():
 		idleMatters := r.ignorers && !a.ending.orderly && !m.config.FullGrace
@@ -67,10 +71,10 @@ func (m *Machine) stopProcesses(scan Scanned) {
 	if scan.Detail.Usage && !a.ending.orderly {
 		m.killIdleIgnorers(processes)
 	}
-	if r.sent && !r.explained && m.now.Sub(r.began) >= explainAfter && len(processes) > 0 {
+	if r.graceBegun() && !r.explained && m.now.Sub(r.began) >= explainAfter && len(processes) > 0 {
 		r.explained = true
 		m.notice("waiting up to %v more for %s to end after %s; Ctrl-C cuts this short",
-			r.end.Sub(m.now).Round(time.Second), listNames(processes), display.SignalName(r.signal))
+			r.graceEnd.Sub(m.now).Round(time.Second), listNames(processes), display.SignalName(r.signal))
 	}
 	m.scanWithin(scanInterval)
 }
