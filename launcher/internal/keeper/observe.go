@@ -33,6 +33,9 @@ func (n node) scan(detail supervise.Detail) supervise.Scanned {
 		if alive {
 			p.Signals, p.Tracker = proc.ReadSignals(p.PID), detail.Trackers && n.family.isTracker(p)
 			p.Keeper = detail.Trackers && p.Name == proc.KeeperTitle && p.IsKeeper()
+			if detail.Pipes {
+				p.Pipes = proc.ReadPipes(p.PID)
+			}
 			s.Processes = append(s.Processes, p)
 		}
 	}

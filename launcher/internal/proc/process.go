@@ -36,6 +36,7 @@ type Process struct {
 	// These cost further reads, so they are filled in only where they are needed.
 	Signals Signals
 	Usage   Usage
+	Pipes   Pipes
 	Tracker bool // see IsTracker
 	Keeper  bool // see IsKeeper
 	// Sockets has the bytes that each of its connections to the outside has carried: see AddSockets.

@@ -20,7 +20,7 @@ type Start struct {
 }
 
 // Detail is what a Scan reads beyond each process's state and signals. Trackers covers the keepers of other runs too.
-type Detail struct{ Progress, Usage, Sockets, Trackers bool }
+type Detail struct{ Progress, Usage, Sockets, Pipes, Trackers bool }
 
 // Cancel asks a task to answer now.
 type Cancel struct{ Task Task }

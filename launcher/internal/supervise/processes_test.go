@@ -28,6 +28,7 @@ type program struct {
 	toGroups, continues bool
 	// Like su, it stops when its child does, and continues that child when it is continued itself.
 	mirrors bool
+	pipes   proc.Pipes
 	// It prints and writes for the first part of its life.
 	works time.Duration
 	// A process that is stuck in a driver outlives SIGKILL.
@@ -216,6 +217,9 @@ func (w *world) scan(detail Detail) Scanned {
 			seen.Signals.Wakeups += uint64(age)
 		}
 		seen.Tracker, seen.Keeper = detail.Trackers && p.tracker, detail.Trackers && p.keeper
+		if detail.Pipes {
+			seen.Pipes = p.pipes
+		}
 		if detail.Usage {
 			seen.Usage.All.Written, seen.Usage.Main.Written = uint64(worked.Milliseconds()), uint64(worked.Milliseconds())
 			if p.computes {

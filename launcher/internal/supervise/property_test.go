@@ -49,6 +49,7 @@ func drawProgram(t *rapid.T, depth int) program {
 	p := pick(t, "program", idler, saver, torchrun, timeout, deaf, tracker, trap, background, program{name: "driver", stuck: depth > 0})
 	p.saves, p.works = pick(t, "saves", 0, 3*second, never), pick(t, "works", never, 0, 5*second)
 	p.ownSession, p.computes = pick(t, "detached", false, true), pick(t, "computes", false, true)
+	p = p.piped(pick[uint64](t, "input", 0, 0, 1, 2), pick[uint64](t, "output", 0, 1, 2))
 	p.catches |= pick(t, "handles", 0, proc.SetOf(syscall.SIGUSR1))
 	if depth == 0 || pick(t, "ends", false, true) {
 		p.lasts, p.status = drawTime(t)+1, pick(t, "status", 0, exitCode(1), syscall.WaitStatus(syscall.SIGTERM))

@@ -16,6 +16,8 @@ type relay struct {
 	signal syscall.Signal
 	// targets has an entry for each process of the first scan, and for the later ones that were told.
 	targets map[proc.ID]*target
+	// pipeSeen has when each pipe of notePipes last had a writer.
+	pipeSeen map[uint64]time.Time
 	// broadcast says that whoever signalled muster seems to have signalled the whole job too.
 	broadcast, broadcastDisproved bool
 
@@ -52,6 +54,7 @@ func (m *Machine) relayStop(processes []proc.Process) {
 	if r.targets == nil {
 		m.beginRelay(processes)
 	}
+	m.notePipes(processes)
 	if !m.holdCatchers(processes, lineage) {
 		m.scanWithin(time.Millisecond)
 		return
@@ -74,7 +77,7 @@ func (m *Machine) relayStop(processes []proc.Process) {
 
 func (m *Machine) beginRelay(processes []proc.Process) {
 	r := &m.attempt.relay
-	r.began, r.targets = m.now, make(map[proc.ID]*target)
+	r.began, r.targets, r.pipeSeen = m.now, make(map[proc.ID]*target), make(map[uint64]time.Time)
 	r.broadcast = !r.broadcastDisproved && m.stop.signal == r.signal && m.stop.direct && m.stop.relayed
 	for _, p := range processes {
 		r.targets[p.ID] = new(target)
@@ -125,6 +128,8 @@ func (m *Machine) signalDue(p proc.Process, lineage proc.Lineage) syscall.Signal
 	switch {
 	case a.running[p.PID]:
 		return r.signal
+	case m.drains(p):
+		return 0
 	case p.Signals.Ignored.Has(r.signal): // as a shell's background jobs do SIGINT
 		return signalIf(r.signal == syscall.SIGTERM || len(a.running) == 0 && (!hasParent || late), syscall.SIGTERM)
 	case above.PID == 0:

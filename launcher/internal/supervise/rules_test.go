@@ -34,6 +34,10 @@ func (p program) above(children ...program) program {
 
 func (p program) detached() program { return p.with(func(p *program) { p.ownSession = true }) }
 
+func (p program) piped(in, out uint64) program {
+	return p.with(func(p *program) { p.pipes = proc.Pipes{Stdin: in, Stdout: out} })
+}
+
 func (p program) saving(length time.Duration) program {
 	return p.with(func(p *program) { p.saves = length })
 }

@@ -113,6 +113,16 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		"a data loader outlasts the checkpoint": {
 			ranks(saver.above(loader)), term, "stopped 143 at 15s; saver SIGTERM at 10s; pt_data_worker SIGTERM at 15s", "", nil,
 		},
+		"and so do the readers of its output": {
+			ranks(shell.above(saver.piped(0, 1), idler.piped(1, 2), idler.piped(2, 0))), term,
+			"stopped 143 at 17s; shell SIGTERM at 10s; saver SIGTERM at 10s; idler SIGTERM at 16s; idler SIGTERM at 17s", "", nil,
+		},
+		"a reader does not see the end of a killed writer's output": {
+			ranks(shell.above(idler.piped(0, 1), idler.piped(1, 0))), term, "stopped 143 at 10s; shell SIGTERM at 10s; idler SIGTERM at 10s; idler SIGTERM at 10s", "", nil,
+		},
+		"a reader with a handler is told": {
+			ranks(shell.above(saver.piped(0, 1), saver.piped(1, 0))), term, "stopped 143 at 15s; shell SIGTERM at 10s; saver SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
 		"a background job that ignores Ctrl-C": {
 			ranks(saver.above(background)), ctrlC,
 			"stopped 130 at 15s; saver SIGINT at 10s; background SIGTERM at 15s", "", nil,

@@ -50,7 +50,7 @@ func (m *Machine) checkStopping() {
 		m.enter(Freezing)
 	case r.targets != nil || !m.awaitsCopy():
 		idleMatters := r.ignorers && !a.ending.orderly && !m.config.FullGrace
-		m.scanIfDue(Detail{Trackers: true, Usage: idleMatters, Sockets: idleMatters})
+		m.scanIfDue(Detail{Trackers: true, Pipes: true, Usage: idleMatters, Sockets: idleMatters})
 	}
 }
 

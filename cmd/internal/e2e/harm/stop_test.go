@@ -1,7 +1,9 @@
 package harm_test
 
 import (
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -72,6 +74,7 @@ func TestEachProcessHearsAStopOnce(t *testing.T) {
 		"a shell that forwards late":   {"trap 'sleep 0.3; kill -- -$!' INT TERM; setsid python" + worker + waits, []string{ctrlC, toFront, toMuster}},
 		"timeout":                      {"exec timeout 600 python" + worker, []string{toFront, toMuster}},
 		"timeout in a shell":           {"timeout 600 python" + worker + "; true", []string{toFront}},
+		"timeout below a trap":         {"trap true TERM; timeout 600 python" + worker + "; true", []string{toFront}},
 		"a launcher that uses sigwait": {"exec python steps.py sigwait listen until=go", []string{toFront, toMuster}},
 		"torchrun":                     {torchrun + worker + "; true", []string{ctrlC, toGroup, toFront, toMuster}},
 		"muster":                       {`"$E2E_MUSTER"` + worker + "; true", all},
@@ -129,4 +132,49 @@ func TestJobWithADataLoaderWritesItsCheckpoint(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestJobThatPrintsThroughAPipelineWritesItsCheckpoint(t *testing.T) {
+	t.Parallel()
+	const worker = "python steps.py listen hear rest=1 flood touch=saved"
+	for name, script := range map[string]string{
+		"tee":           worker + " 2>&1 | tee log",
+		"two readers":   "trap true TERM; " + worker + " | grep x | cat > log",
+		"a redirection": "exec > >(tee log); " + worker + "; true",
+	} {
+		for _, how := range []string{ctrlC, toFront} {
+			sandboxed(t, name+", "+how, func(t *testing.T, job *e2e.Job) {
+				job.Write("train.sh", script)
+				launch, stop := startToStop(t, job, how, e2e.NeedProgram(t, "bash"), "train.sh")
+				awaitFile(t, job, launch, "listens.worker")
+				status := stop()
+				launch.Wait().Expect(status)
+				awaitFile(t, job, launch, "saved")
+				if lines := strings.Count(job.Read("log"), "x\n"); lines != 2000 {
+					t.Errorf("the log has %d lines of 2000", lines)
+				}
+				e2e.AssertClean(t)
+			})
+		}
+	}
+}
+
+func TestStacksOfAStallOutlastASchedulersSignal(t *testing.T) {
+	t.Parallel()
+	sandboxed(t, "SIGTERM to every process", func(t *testing.T, job *e2e.Job) {
+		launch := job.Start(words("--stall-warning 1 --report report.json steps.py flood rest")...)
+		launch.AwaitOutput(" in rest")
+		keeper := keeperOf(t, launch)
+		// The rank is dead before muster can look at it again.
+		send(syscall.SIGSTOP, keeper)
+		ranks := slices.DeleteFunc(everyone(t), func(pid int) bool { return pid == keeper || pid == launch.PID })
+		send(syscall.SIGTERM, everyone(t)...)
+		awaitDeaths(t, ranks...)
+		send(syscall.SIGCONT, keeper)
+		launch.Wait().Expect(143)
+		var report struct{ Stacks any }
+		if job.Decode("report.json", &report); !strings.Contains(fmt.Sprint(report.Stacks), "rest") {
+			t.Errorf("the report lacks the stacks:\n%s", job.Read("report.json"))
+		}
+	})
 }
