@@ -74,7 +74,6 @@ func TestEachProcessHearsAStopOnce(t *testing.T) {
 		"a shell that forwards late":   {"trap 'sleep 0.3; kill -- -$!' INT TERM; setsid python" + worker + waits, []string{ctrlC, toFront, toMuster}},
 		"timeout":                      {"exec timeout 600 python" + worker, []string{toFront, toMuster}},
 		"timeout in a shell":           {"timeout 600 python" + worker + "; true", []string{toFront}},
-		"timeout below a trap":         {"trap true TERM; timeout 600 python" + worker + "; true", []string{toFront}},
 		"a launcher that uses sigwait": {"exec python steps.py sigwait listen until=go", []string{toFront, toMuster}},
 		"torchrun":                     {torchrun + worker + "; true", []string{ctrlC, toGroup, toFront, toMuster}},
 		"muster":                       {`"$E2E_MUSTER"` + worker + "; true", all},
@@ -134,13 +133,14 @@ func TestJobWithADataLoaderWritesItsCheckpoint(t *testing.T) {
 	}
 }
 
-func TestJobThatPrintsThroughAPipelineWritesItsCheckpoint(t *testing.T) {
+func TestWrappedJobThatPrintsWritesItsCheckpoint(t *testing.T) {
 	t.Parallel()
 	const worker = "python steps.py listen hear rest=1 flood touch=saved"
 	for name, script := range map[string]string{
-		"tee":           worker + " 2>&1 | tee log",
-		"two readers":   "trap true TERM; " + worker + " | grep x | cat > log",
-		"a redirection": "exec > >(tee log); " + worker + "; true",
+		"timeout below a trap": "trap true TERM; timeout 600 " + worker + " > log; true",
+		"tee":                  worker + " 2>&1 | tee log",
+		"two readers":          "trap true TERM; " + worker + " | grep x | cat > log",
+		"a redirection":        "exec > >(tee log); " + worker + "; true",
 	} {
 		for _, how := range []string{ctrlC, toFront} {
 			sandboxed(t, name+", "+how, func(t *testing.T, job *e2e.Job) {
