@@ -97,6 +97,6 @@ func HandledSignals(c *Config) []syscall.Signal {
 	return append(StopSignals(c), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH)
 }
 
-// LongestGrace bounds the wait for a job to stop. The grace starts again if the job proves to have missed a scheduler's
-// signal, and lasts half as long again for a process that is told late.
-func LongestGrace(c *Config) time.Duration { return c.ShutdownTimeout / 2 * 5 }
+// LongestGrace is how long other nodes wait for a job to stop. The grace starts again if the job proves to have missed a
+// scheduler's signal, and lasts up to twice as long for a process that is told late.
+func LongestGrace(c *Config) time.Duration { return 3 * c.ShutdownTimeout }

@@ -63,7 +63,7 @@ func (n node) findError(context.Context) outcome {
 func (n node) answerQuestion(context.Context) outcome {
 	n.monitor.SampleNow()
 	found := n.inspect(false)
-	n.attempt.stallInspection = found
+	n.attempt.stallInspection = found                                 // in this task's copy, for the reply
 	n.attempt.errorFiles, _ = deadline.Run(time.Second, n.errorFiles) // a stalled disk may be why the job stands still
 	if n.hook != nil {
 		n.attempt.crashes, _ = deadline.Run(time.Second, n.hook.Crashes)

@@ -196,7 +196,11 @@ func dropsNoSignal(w *world, s script) error {
 		}
 	}
 	for _, p := range w.processes {
-		leftToCatcher := descends(p.bornTo, hasOwnGroup)
+		// A catcher that cannot be held and is told late leaves no time for what is below it.
+		leftToCatcher := descends(p.bornTo, func(q *process) bool {
+			early := len(q.got) > 0 && q.got[0].at-w.stoppingAt[p.attempt] < w.config.ShutdownTimeout/2
+			return descends(q, hasOwnGroup) && !early
+		})
 		if len(p.got) > 0 && p.got[0].signal == syscall.SIGKILL && p.catches&stops != 0 && !leftToCatcher && !s.impatient && w.config.ShutdownTimeout > second {
 			return fmt.Errorf("%s %d was killed with no word before", p.name, p.PID)
 		}

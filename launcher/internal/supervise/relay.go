@@ -36,6 +36,8 @@ type target struct {
 	// toldAt is when it got the stop, from muster if byMuster is set.
 	toldAt   time.Time
 	byMuster bool
+	// background says that it ignored the signal from the start, as a shell's background jobs do SIGINT.
+	background bool
 }
 
 func (t *target) told() bool { return !t.toldAt.IsZero() }
@@ -80,8 +82,8 @@ func (m *Machine) beginRelay(processes []proc.Process) {
 	r.began, r.targets, r.pipeSeen = m.now, make(map[proc.ID]*target), make(map[uint64]time.Time)
 	r.broadcast = !r.broadcastDisproved && m.stop.signal == r.signal && m.stop.direct && m.stop.relayed
 	for _, p := range processes {
-		r.targets[p.ID] = new(target)
-		if r.broadcast && !p.Signals.Ignored.Has(r.signal) {
+		r.targets[p.ID] = &target{background: p.Signals.Ignored.Has(r.signal)}
+		if r.broadcast && !r.targets[p.ID].background {
 			r.targets[p.ID].toldAt = m.now
 		}
 		m.noteStopped(p)
@@ -106,8 +108,8 @@ func (m *Machine) relayTo(p proc.Process, lineage proc.Lineage) {
 			r.graceEnd = latest(r.graceEnd, m.now.Add(grace))
 		}
 	}
-	if t.unholdable && !t.told() && !above.unholdable && !t.sleptThrough(p) {
-		r.graceEnd = latest(r.graceEnd, r.halfGrace.Add(grace)) // it is told when the grace would have ended
+	if overdue, ever := m.overdueAt(above); ever && t.unholdable && !t.told() && !t.sleptThrough(p) {
+		r.graceEnd = latest(r.graceEnd, overdue.Add(grace/2))
 	}
 	if t.held || p.State == 'T' {
 		t.stoppedItself = t.stoppedItself || !t.held
@@ -130,23 +132,33 @@ func (m *Machine) signalDue(p proc.Process, lineage proc.Lineage) syscall.Signal
 		return r.signal
 	case m.drains(p):
 		return 0
-	case p.Signals.Ignored.Has(r.signal): // as a shell's background jobs do SIGINT
-		return signalIf(r.signal == syscall.SIGTERM || len(a.running) == 0 && (!hasParent || late), syscall.SIGTERM)
+	case p.Signals.Ignored.Has(r.signal):
+		due := (!hasParent || late) && (len(a.running) == 0 || m.keepsReaderWaiting(p, lineage))
+		return signalIf(r.signal == syscall.SIGTERM || due, syscall.SIGTERM)
 	case above.PID == 0:
-		// Its group's parent is about to die of the signal, and then the rest of the group can be held.
+		// timeout waits for the shell above it to die of the signal, since only then can its child be held.
 		waits := m.catches(p) && hasGroupParent(p, lineage) && m.now.Sub(r.began) < min(pauseWait, m.config.ShutdownTimeout/2)
 		return signalIf(!waits, r.signal)
 	case p.ServesLoader() && (r.signal != syscall.SIGINT || p.Group != above.Group):
 		return 0 // PyTorch raises an error in the parent when a loader is killed, which would break off its checkpoint
 	case t.unholdable:
 		missed := t.sleptThrough(p) && above.told() && m.now.Sub(above.toldAt) >= min(holdTime, m.config.ShutdownTimeout/2)
-		// At the end of the grace a second copy does no more harm than SIGKILL would.
-		overdue := late && !above.unholdable && m.now.Sub(r.halfGrace) >= m.config.ShutdownTimeout/2
-		return signalIf(missed || overdue, r.signal)
+		overdue, ever := m.overdueAt(above)
+		return signalIf(missed || ever && !m.now.Before(overdue), r.signal)
 	case p.Group == above.Group && above.byMuster && (m.toldAsGroup(p, above) || t.wasHeld() || !m.catches(p)):
 		return r.signal // a terminal and torchrun signal whole groups
 	}
 	return signalIf(late, r.signal) // its catcher may never pass it on
+}
+
+// overdueAt returns when an unholdable process has had the whole grace from a copy that its catcher may have passed on.
+// A second copy then does no more harm than SIGKILL would.
+func (m *Machine) overdueAt(above catcher) (at time.Time, ever bool) {
+	r := &m.attempt.relay
+	if above.unholdable {
+		return above.toldAt.Add(m.config.ShutdownTimeout), above.told() && above.toldAt.Before(r.halfGrace)
+	}
+	return r.halfGrace.Add(m.config.ShutdownTimeout / 2), r.graceBegun()
 }
 
 func signalIf(due bool, signal syscall.Signal) syscall.Signal {

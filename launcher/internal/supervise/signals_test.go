@@ -101,6 +101,10 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		"and is then told, with half a grace": {
 			ranks(trap.above(saver.with(func(p *program) { p.ownGroup = true }))), term, "stopped 143 at 45s; trap SIGTERM at 10s; saver SIGTERM at 40s", "", nil,
 		},
+		"as is one below a shell that cannot be held": {
+			ranks(trap.above(trap.with(func(p *program) { p.ownGroup = true }).above(saver))), term,
+			"stopped 143 at 46s; trap SIGTERM at 10s; trap SIGTERM at 11s; saver SIGTERM at 41s", "", nil,
+		},
 		"a forked child in the group that a launcher signals": {
 			ranks(torchrun.with(func(p *program) { p.toGroups = true }).above(patient.detached().above(patient))), ctrlC,
 			"stopped 130 at 35s; torchrun SIGINT at 10s; saver SIGINT at 10s; saver SIGINT at 10s", "", nil,
@@ -122,6 +126,10 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		},
 		"a reader with a handler is told": {
 			ranks(shell.above(saver.piped(0, 1), saver.piped(1, 0))), term, "stopped 143 at 15s; shell SIGTERM at 10s; saver SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"a background job that keeps a reader waiting is told after the foreground": {
+			ranks(trap.above(trap.piped(0, 1).with(func(p *program) { p.waits = false }).saving(5*second).above(background.piped(0, 1)), idler.piped(1, 0))), ctrlC,
+			"stopped 130 at 16s; trap SIGINT at 10s; trap SIGINT at 10s; background SIGTERM at 15s; idler SIGINT at 16s", "", nil,
 		},
 		"a background job that ignores Ctrl-C": {
 			ranks(saver.above(background)), ctrlC,

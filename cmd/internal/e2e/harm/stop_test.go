@@ -141,10 +141,13 @@ func TestWrappedJobThatPrintsWritesItsCheckpoint(t *testing.T) {
 		"tee":                  worker + " 2>&1 | tee log",
 		"two readers":          "trap true TERM; " + worker + " | grep x | cat > log",
 		"a redirection":        "exec > >(tee log); " + worker + "; true",
+		"in the background":    "{ " + worker + " & wait; } | tee log",
+		"beside a helper":      "{ sleep 600 & " + worker + "; } | tee log",
 	} {
 		for _, how := range []string{ctrlC, toFront} {
 			sandboxed(t, name+", "+how, func(t *testing.T, job *e2e.Job) {
 				job.Write("train.sh", script)
+				job.Env = []string{"PET_SHUTDOWN_TIMEOUT=3600"} // a wait for the whole grace fails the test
 				launch, stop := startToStop(t, job, how, e2e.NeedProgram(t, "bash"), "train.sh")
 				awaitFile(t, job, launch, "listens.worker")
 				status := stop()
