@@ -32,17 +32,37 @@ func (m *Machine) checkBroadcast(processes []proc.Process) {
 
 // missedBroadcast judges a process by what it did before the signal too, as a handler may first restore the default.
 func (m *Machine) missedBroadcast(p proc.Process) bool {
-	a := m.attempt
-	fatal := func(s proc.Signals) bool {
-		return s.Known && !(s.Caught | s.Blocked | s.Ignored | s.Pending).Has(a.relay.signal)
-	}
-	if !fatal(p.Signals) {
+	if !m.wouldDie(p) {
 		return false
 	}
-	if i := slices.IndexFunc(a.previous, func(before proc.Process) bool { return before.ID == p.ID }); i >= 0 {
-		return fatal(a.previous[i].Signals)
+	if before, seen := m.beforeStop(p); seen {
+		return m.wouldDie(before)
 	}
-	return a.running[p.PID]
+	return m.attempt.running[p.PID]
+}
+
+// bornDuringBroadcast reports whether a young orphan seems to have started after the scheduler listed the processes. It
+// is given half the grace, since it may instead be saving in a handler that has restored the default.
+func (m *Machine) bornDuringBroadcast(p proc.Process, lineage proc.Lineage) bool {
+	a := m.attempt
+	if _, hasParent := lineage[p.Parent]; !a.relay.broadcast || m.now.Before(a.relay.halfGrace) || hasParent || a.running[p.PID] {
+		return false
+	}
+	_, seen := m.beforeStop(p)
+	return !seen && m.wouldDie(p)
+}
+
+func (m *Machine) wouldDie(p proc.Process) bool {
+	s := p.Signals
+	return s.Known && !(s.Caught | s.Blocked | s.Ignored | s.Pending).Has(m.attempt.relay.signal)
+}
+
+func (m *Machine) beforeStop(p proc.Process) (before proc.Process, seen bool) {
+	i := slices.IndexFunc(m.attempt.previous, func(q proc.Process) bool { return q.ID == p.ID })
+	if i < 0 {
+		return before, false
+	}
+	return m.attempt.previous[i], true
 }
 
 // relayAfterAll starts over, with a full grace, when the job turns out not to have got the signal.

@@ -178,6 +178,7 @@ func (w *world) deliver(p *process, signal syscall.Signal) {
 	default:
 		p.got = append(p.got, delivery{signal, w.awake})
 		if !w.caught(p).Has(signal) {
+			p.Signals.Pending |= proc.SetOf(signal) // it stays there while the process is stuck
 			w.exit(p, syscall.WaitStatus(signal))
 		} else if stops.Has(signal) {
 			w.runStopHandler(p, signal)

@@ -93,6 +93,9 @@ func (m *Machine) beginRelay(processes []proc.Process) {
 func (m *Machine) relayTo(p proc.Process, lineage proc.Lineage) {
 	r, grace := &m.attempt.relay, m.config.ShutdownTimeout
 	t, above := r.targets[p.ID], m.catcherAbove(p, lineage)
+	if !t.byMuster && m.bornDuringBroadcast(p, lineage) {
+		t.toldAt = time.Time{}
+	}
 	if !t.told() && m.gotCopy(p, above) {
 		t.toldAt = m.now
 	}

@@ -97,6 +97,11 @@ func signalAt(at time.Duration, signal syscall.Signal) func(*world) {
 	return func(w *world) { w.signalMuster(at, signal) }
 }
 
+// forksAt has the first rank start a child.
+func forksAt(at time.Duration, child program) func(*world) {
+	return func(w *world) { w.at(at, func() { w.fork(child, firstPID, firstPID, firstPID) }) }
+}
+
 func stalls(tasks ...Task) func(*world) {
 	return func(w *world) {
 		for _, task := range tasks {

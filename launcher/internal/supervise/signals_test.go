@@ -136,6 +136,12 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 			"stopped 130 at 15s; saver SIGINT at 10s; background SIGTERM at 15s", "", nil,
 		},
 		"a scheduler has told everyone": {ranks(saver), scheduler, "stopped 143 at 15s; saver SIGTERM at 10s", "", nil},
+		"a scheduler misses what a shell starts meanwhile": {
+			ranks(saver), all(scheduler, forksAt(10*second, idler)), "stopped 143 at 25s; saver SIGTERM at 10s; idler SIGTERM at 25s", "", nil,
+		},
+		"which is left to a parent that still saves": {
+			ranks(patient), all(scheduler, forksAt(10*second, idler)), "stopped 143 at 35s; saver SIGTERM at 10s; idler SIGTERM at 35s", "", nil,
+		},
 		"only muster was told, as a living shell shows": {
 			ranks(shell.above(saver)), onlyMuster, "stopped 143 at 15s; shell SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
 		},
