@@ -2,14 +2,15 @@ package supervise
 
 import (
 	"slices"
+	"syscall"
 	"time"
 
 	"muster/launcher/internal/proc"
 )
 
-// copyWait is how long the keeper waits for its own copy of a signal that the front has relayed. relayWait is the other
-// way round, and longer, as the front has to be scheduled first.
-const copyWait, relayWait = 30 * time.Millisecond, 250 * time.Millisecond
+// copyWait is how far apart the front and the keeper may get one signal on a busy machine. The keeper waits only
+// shortCopyWait for its copy of another signal than SIGTERM, which seldom comes from a scheduler.
+const copyWait, shortCopyWait = 250 * time.Millisecond, 30 * time.Millisecond
 
 // awaitsCopy waits until it is known whether both the keeper and the front got the stop signal. They do when a scheduler
 // sends it to every process, and then muster must not send another.
@@ -17,10 +18,10 @@ func (m *Machine) awaitsCopy() bool {
 	switch s := m.stop; {
 	case s.signal != m.attempt.relay.signal, s.direct && s.relayed:
 		return false
-	case s.direct:
-		return !m.due(s.at.Add(relayWait))
+	case s.direct, s.signal == syscall.SIGTERM:
+		return !m.due(s.at.Add(copyWait))
 	}
-	return !m.due(m.stop.at.Add(copyWait))
+	return !m.due(m.stop.at.Add(shortCopyWait))
 }
 
 // checkBroadcast looks for a process that the signal would have killed, as there is after "pkill -f muster".

@@ -17,7 +17,7 @@ func (m *Machine) notePipes(processes []proc.Process) {
 	for added := true; added; { // a reader may write to the next pipe
 		added = false
 		for _, p := range processes {
-			survives := m.catches(p) || p.Signals.Ignored.Has(r.signal) || m.drains(p)
+			survives := m.catches(p) || m.ignores(p) || m.drains(p)
 			for _, pipe := range []uint64{p.Pipes.Stdout, p.Pipes.Stderr} {
 				// A pipe stays noted, as a handler may first restore the default.
 				if _, noted := r.pipeSeen[pipe]; pipe != 0 && (noted || survives) {

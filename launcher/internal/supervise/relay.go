@@ -82,7 +82,7 @@ func (m *Machine) beginRelay(processes []proc.Process) {
 	r.began, r.targets, r.pipeSeen = m.now, make(map[proc.ID]*target), make(map[uint64]time.Time)
 	r.broadcast = !r.broadcastDisproved && m.stop.signal == r.signal && m.stop.direct && m.stop.relayed
 	for _, p := range processes {
-		r.targets[p.ID] = &target{background: p.Signals.Ignored.Has(r.signal)}
+		r.targets[p.ID] = &target{background: m.ignores(p)}
 		if r.broadcast && !r.targets[p.ID].background {
 			r.targets[p.ID].toldAt = m.now
 		}
@@ -135,8 +135,9 @@ func (m *Machine) signalDue(p proc.Process, lineage proc.Lineage) syscall.Signal
 		return r.signal
 	case m.drains(p):
 		return 0
-	case p.Signals.Ignored.Has(r.signal):
-		due := (!hasParent || late) && (len(a.running) == 0 || m.keepsReaderWaiting(p, lineage))
+	case m.ignores(p):
+		ready := !hasParent && !m.isAboveSaver(p, lineage) || late && (!hasParent || !p.ServesLoader())
+		due := ready && (len(a.running) == 0 || m.keepsReaderWaiting(p, lineage))
 		return signalIf(r.signal == syscall.SIGTERM || due, syscall.SIGTERM)
 	case above.PID == 0:
 		// timeout waits for the shell above it to die of the signal, since only then can its child be held.
@@ -154,6 +155,21 @@ func (m *Machine) signalDue(p proc.Process, lineage proc.Lineage) syscall.Signal
 	return signalIf(late, r.signal) // its catcher may never pass it on
 }
 
+// isAboveSaver reports whether a process could pass SIGTERM on to one that is handling the stop's own signal.
+func (m *Machine) isAboveSaver(p proc.Process, lineage proc.Lineage) bool {
+	if !m.catches(p) {
+		return false
+	}
+	for _, q := range lineage {
+		if t := m.attempt.relay.targets[q.ID]; t != nil && !t.background && m.catches(q) {
+			if _, below := lineage.Nearest(q, func(above proc.Process) bool { return above.ID == p.ID }); below {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // overdueAt returns when an unholdable process has had the whole grace from a copy that its catcher may have passed on.
 // A second copy then does no more harm than SIGKILL would.
 func (m *Machine) overdueAt(above catcher) (at time.Time, ever bool) {
@@ -161,7 +177,7 @@ func (m *Machine) overdueAt(above catcher) (at time.Time, ever bool) {
 	if above.unholdable {
 		return above.toldAt.Add(m.config.ShutdownTimeout), above.told() && above.toldAt.Before(r.halfGrace)
 	}
-	return r.halfGrace.Add(m.config.ShutdownTimeout / 2), r.graceBegun()
+	return latest(r.halfGrace.Add(m.config.ShutdownTimeout/2), above.toldAt.Add(m.config.ShutdownTimeout)), r.graceBegun()
 }
 
 func signalIf(due bool, signal syscall.Signal) syscall.Signal {
@@ -171,9 +187,16 @@ func signalIf(due bool, signal syscall.Signal) syscall.Signal {
 	return 0
 }
 
-// catches reports whether a process outlives the signal, and so could pass it on.
+// ignores reports whether a process ignores the stop's own signal, and so is sent SIGTERM instead.
+func (m *Machine) ignores(p proc.Process) bool { return p.Signals.Ignored.Has(m.attempt.relay.signal) }
+
+// catches reports whether a process outlives the signal that it is sent, and so could pass it on.
 func (m *Machine) catches(p proc.Process) bool {
-	return p.Signals.Handles(m.attempt.relay.signal) && !p.ServesLoader()
+	signal := m.attempt.relay.signal
+	if m.ignores(p) {
+		signal = syscall.SIGTERM
+	}
+	return p.Signals.Handles(signal) && !p.ServesLoader()
 }
 
 // catcher is a process with the state of its stop. Its PID is zero if there is none.
@@ -183,7 +206,8 @@ type catcher struct {
 }
 
 func (m *Machine) catcherAbove(p proc.Process, lineage proc.Lineage) catcher {
-	above, _ := lineage.Nearest(p, m.catches)
+	// A background shell is told late, and must not hold up a child that takes Ctrl-C itself.
+	above, _ := lineage.Nearest(p, func(q proc.Process) bool { return m.catches(q) && (m.ignores(p) || !m.ignores(q)) })
 	return catcher{above, cmp.Or(m.attempt.relay.targets[above.ID], new(target))}
 }
 
@@ -191,5 +215,5 @@ func (m *Machine) catcherAbove(p proc.Process, lineage proc.Lineage) catcher {
 func (m *Machine) toldAsGroup(p proc.Process, above catcher) bool {
 	signal := m.attempt.relay.signal
 	fromTerminal := signal == syscall.SIGINT || signal == syscall.SIGQUIT || signal == syscall.SIGHUP
-	return fromTerminal && p.Group == above.Group && !above.held && !above.unholdable
+	return fromTerminal && !m.ignores(p) && p.Group == above.Group && !above.held && !above.unholdable
 }

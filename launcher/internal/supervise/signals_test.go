@@ -58,6 +58,7 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 	onlyMuster := func(w *world) { w.signalFrontAndKeeper(10*second, syscall.SIGTERM) }
 	wrapped := shell.above(torchrun.above(saver.detached()))
 	inBackground := func(p *program) { p.ignores = background.ignores }
+	forwarder := trap.with(func(p *program) { p.forwards = true })
 	patient := saver.saving(25 * second) // it outlives half the grace
 	loader := program{name: "pt_data_worker", catches: proc.SetOf(syscall.SIGTERM)}
 	checkRules(t, map[string]rule{
@@ -69,7 +70,7 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 			"stopped 143 at 15s; torchrun SIGTERM at 10s; torchrun SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
 		},
 		"a shell that passes it on": {
-			ranks(trap.with(func(p *program) { p.forwards = true }).above(saver)), term, "stopped 143 at 15s; trap SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+			ranks(forwarder.above(saver)), term, "stopped 143 at 15s; trap SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
 		},
 		"a shell that does not":          {ranks(trap.above(saver)), term, "stopped 143 at 16s; trap SIGTERM at 10s; saver SIGTERM at 11s", "", nil},
 		"Ctrl-C reaches a group at once": {ranks(trap.above(saver)), ctrlC, "stopped 130 at 15s; trap SIGINT at 10s; saver SIGINT at 10s", "", nil},
@@ -94,6 +95,21 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		"a background job below a shell that traps SIGTERM": {
 			ranks(shell.above(trap.with(inBackground).above(saver.with(inBackground)))), ctrlC,
 			"stopped 130 at 30s; shell SIGINT at 10s; trap SIGTERM at 10s; saver SIGTERM at 25s", "", nil,
+		},
+		"a background job below a shell that passes SIGTERM on": {
+			ranks(shell.above(forwarder.with(inBackground).above(patient.with(inBackground)))), ctrlC,
+			"stopped 130 at 35s; shell SIGINT at 10s; trap SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
+		"which waits for a child that takes Ctrl-C itself": {
+			ranks(shell.above(forwarder.with(inBackground).above(saver))), ctrlC, "stopped 130 at 15s; shell SIGINT at 10s; trap SIGTERM at 15s; saver SIGINT at 10s", "", nil,
+		},
+		"a background job's data loader outlasts the checkpoint": {
+			ranks(shell.above(patient.with(inBackground).above(loader.with(inBackground)))), ctrlC,
+			"stopped 130 at 35s; shell SIGINT at 10s; saver SIGTERM at 10s; pt_data_worker SIGTERM at 35s", "", nil,
+		},
+		"the grace below a launcher that is told late counts from then": {
+			ranks(trap.above(forwarder.detached().above(timeout.above(patient)))), term,
+			"stopped 143 at 50s; trap SIGTERM at 10s; trap SIGTERM at 25s; timeout SIGTERM at 25s; saver SIGTERM at 25s", "", nil,
 		},
 		"a group that cannot be held is left to its parent for the whole grace": {
 			ranks(torchrun.above(timeout.above(patient))), term, "stopped 143 at 35s; torchrun SIGTERM at 10s; timeout SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
@@ -136,6 +152,9 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 			"stopped 130 at 15s; saver SIGINT at 10s; background SIGTERM at 15s", "", nil,
 		},
 		"a scheduler has told everyone": {ranks(saver), scheduler, "stopped 143 at 15s; saver SIGTERM at 10s", "", nil},
+		"a scheduler that is slow to reach the keeper": {
+			ranks(saver), all(term, func(w *world) { w.signalAll(10*second+200*time.Millisecond, syscall.SIGTERM) }), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
+		},
 		"a scheduler misses what a shell starts meanwhile": {
 			ranks(saver), all(scheduler, forksAt(10*second, idler)), "stopped 143 at 25s; saver SIGTERM at 10s; idler SIGTERM at 25s", "", nil,
 		},
