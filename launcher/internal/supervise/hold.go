@@ -72,6 +72,7 @@ func hasGroupParent(p proc.Process, lineage proc.Lineage) bool {
 // gotCopy reports whether someone else than muster has sent a process a stop.
 func (m *Machine) gotCopy(p proc.Process, above catcher) bool {
 	t := m.attempt.relay.targets[p.ID]
-	continued := t.held && t.confirmed && p.State != 'T' && !above.stoppedItself // timeout sends SIGCONT with its copy
+	// timeout sends SIGCONT with its copy, which is lost on a process that ignores it.
+	continued := t.held && t.confirmed && p.State != 'T' && !above.stoppedItself && !m.ignores(p)
 	return continued || p.Signals.Pending&proc.SetOf(config.StopSignals(m.config)...) != 0
 }

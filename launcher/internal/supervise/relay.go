@@ -107,7 +107,7 @@ func (m *Machine) relayTo(p proc.Process, lineage proc.Lineage) {
 	if signal := m.signalDue(p, lineage); signal != 0 && !t.told() {
 		t.toldAt, t.byMuster = m.now, true
 		m.send(p, signal)
-		if t.unholdable && m.now.Before(r.halfGrace) {
+		if t.unholdable && m.now.Before(r.halfGrace) || m.ignores(p) && m.isAboveSaver(p, lineage) {
 			r.graceEnd = latest(r.graceEnd, m.now.Add(grace))
 		}
 	}

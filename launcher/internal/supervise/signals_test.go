@@ -103,6 +103,14 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		"which waits for a child that takes Ctrl-C itself": {
 			ranks(shell.above(forwarder.with(inBackground).above(saver))), ctrlC, "stopped 130 at 15s; shell SIGINT at 10s; trap SIGTERM at 15s; saver SIGINT at 10s", "", nil,
 		},
+		"and then has a whole grace, as that child may be only a helper": {
+			ranks(shell.above(patient.with(inBackground).above(saver.saving(never)))), ctrlC,
+			"stopped 130 at 55s; shell SIGINT at 10s; saver SIGTERM at 25s; saver SIGINT at 10s; saver SIGKILL at 55s", "", nil,
+		},
+		"timeout's SIGCONT is no copy for a background job, which ignores what came with it": {
+			ranks(timeout.with(func(p *program) { p.waits = false }).above(saver.with(inBackground))), ctrlC,
+			"stopped 130 at 15s; timeout SIGINT at 10s; saver SIGTERM at 10s", "", nil,
+		},
 		"a background job's data loader outlasts the checkpoint": {
 			ranks(shell.above(patient.with(inBackground).above(loader.with(inBackground)))), ctrlC,
 			"stopped 130 at 35s; shell SIGINT at 10s; saver SIGTERM at 10s; pt_data_worker SIGTERM at 35s", "", nil,

@@ -73,6 +73,7 @@ func TestEachProcessHearsAStopOnce(t *testing.T) {
 		"a shell that forwards":        {"trap 'printf x >> heard.shell; kill $!' TERM; python" + worker + waits, []string{toFront, toMuster}},
 		"a shell that forwards late":   {"trap 'sleep 0.3; kill -- -$!' INT TERM; setsid python" + worker + waits, []string{ctrlC, toFront, toMuster}},
 		"a background shell":           {"(trap 'kill $!' TERM; python steps.py split listen=TERM until=go" + waits + ") & wait", []string{ctrlC}},
+		"timeout above the background": {"exec timeout 600 bash -c 'python steps.py split listen=TERM until=go & wait'", []string{ctrlC}},
 		"timeout":                      {"exec timeout 600 python" + worker, []string{toFront, toMuster}},
 		"timeout in a shell":           {"timeout 600 python" + worker + "; true", []string{toFront}},
 		"a launcher that uses sigwait": {"exec python steps.py sigwait listen until=go", []string{toFront, toMuster}},
