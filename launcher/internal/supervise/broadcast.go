@@ -26,14 +26,21 @@ func (m *Machine) awaitsCopy() bool {
 
 // checkBroadcast looks for a process that the signal would have killed, as there is after "pkill -f muster".
 func (m *Machine) checkBroadcast(processes []proc.Process) {
-	if r := &m.attempt.relay; r.broadcast && m.now.Sub(r.began) >= scanInterval && slices.ContainsFunc(processes, m.missedBroadcast) {
+	r := &m.attempt.relay
+	for _, p := range processes {
+		if t := r.targets[p.ID]; t != nil && p.Signals.Caught.Has(r.signal) {
+			t.hadHandler = true
+		}
+	}
+	if r.broadcast && m.now.Sub(r.began) >= scanInterval && slices.ContainsFunc(processes, m.missedBroadcast) {
 		m.relayAfterAll()
 	}
 }
 
-// missedBroadcast judges a process by what it did before the signal too, as a handler may first restore the default.
+// missedBroadcast judges a process by earlier scans too, as a handler may first restore the default, and Python does
+// as it exits.
 func (m *Machine) missedBroadcast(p proc.Process) bool {
-	if !m.wouldDie(p) {
+	if t := m.attempt.relay.targets[p.ID]; !m.wouldDie(p) || t != nil && t.hadHandler {
 		return false
 	}
 	if before, seen := m.beforeStop(p); seen {

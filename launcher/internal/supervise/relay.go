@@ -38,6 +38,8 @@ type target struct {
 	byMuster bool
 	// background says that it ignored the signal from the start, as a shell's background jobs do SIGINT.
 	background bool
+	// hadHandler says that a scan since the stop has seen it catch the signal.
+	hadHandler bool
 }
 
 func (t *target) told() bool { return !t.toldAt.IsZero() }

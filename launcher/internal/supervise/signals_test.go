@@ -163,6 +163,11 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 		"a scheduler that is slow to reach the keeper": {
 			ranks(saver), all(term, func(w *world) { w.signalAll(10*second+200*time.Millisecond, syscall.SIGTERM) }), "stopped 143 at 15s; saver SIGTERM at 10s", "", nil,
 		},
+		"a handler that came after the last sample and goes at the exit shows nothing": {
+			ranks(trap.above(saver.with(func(p *program) { p.imports = 9 * second }))),
+			all(scheduler, func(w *world) { w.at(14*second, func() { w.processes[1].catches = 0 }) }),
+			"stopped 143 at 15s; trap SIGTERM at 10s; saver SIGTERM at 10s", "", nil,
+		},
 		"a scheduler misses what a shell starts meanwhile": {
 			ranks(saver), all(scheduler, forksAt(10*second, idler)), "stopped 143 at 25s; saver SIGTERM at 10s; idler SIGTERM at 25s", "", nil,
 		},
