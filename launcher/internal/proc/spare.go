@@ -86,6 +86,9 @@ func (s *Sparer) Spares(p Process) bool {
 		return false
 	}
 	args := Command(p.PID)
+	if s.IsRank != nil && s.IsRank(p.Parent) && slices.Equal(args, Command(p.Parent)) {
+		return false // a fork of a rank bears that rank's name until it executes something
+	}
 	return slices.ContainsFunc(s.Names, func(name string) bool { return isNamed(p, args, name) })
 }
 

@@ -78,24 +78,38 @@ func (m *Machine) stopLingering() {
 type idleWatch map[proc.ID]activity
 
 type activity struct {
-	at    time.Time
-	usage proc.Usage
+	at     time.Time
+	usage  proc.Usage
+	parent int
 }
 
 // working returns the processes that have lately done I/O or used more than the given share of a core. One that has a
-// connection to the outside works too: it may be waiting for the reply to an upload.
+// connection to the outside works too: it may be waiting for the reply to an upload. So does one whose working child has
+// just ended, as a shell then goes on to its next command.
 func (w *idleWatch) working(now time.Time, processes []proc.Process, share float64) []proc.Process {
 	before := *w
 	*w = make(idleWatch, len(processes))
+	woken := before.parentsOfFinished(now, processes)
 	return where(processes, func(p proc.Process) bool {
 		last, known := before[p.ID]
 		allowed := time.Duration(share * float64(max(now.Sub(last.at), idleAfter)))
-		if !known || p.State == 'D' || len(p.Sockets) > 0 || p.Usage.All != last.usage.All || p.Usage.CPU-last.usage.CPU > allowed {
-			last = activity{now, p.Usage}
+		if !known || woken[p.PID] || p.State == 'D' || len(p.Sockets) > 0 || p.Usage.All != last.usage.All || p.Usage.CPU-last.usage.CPU > allowed {
+			last = activity{now, p.Usage, p.Parent}
 		}
 		(*w)[p.ID] = last
 		return now.Sub(last.at) < idleAfter
 	})
+}
+
+// parentsOfFinished has the PID of each process whose child worked until lately, and is now gone.
+func (w *idleWatch) parentsOfFinished(now time.Time, processes []proc.Process) map[int]bool {
+	lineage, parents := proc.NewLineage(processes), make(map[int]bool)
+	for id, last := range *w {
+		if lineage[id.PID].ID != id && now.Sub(last.at) < idleAfter {
+			parents[last.parent] = true
+		}
+	}
+	return parents
 }
 
 func where(processes []proc.Process, keep func(proc.Process) bool) (kept []proc.Process) {

@@ -20,7 +20,7 @@ func TestAfterAFailure(t *testing.T) {
 		"but no more than the grace":       {ranks(crasher, saver.saving(never)), nil, "failed 1 at 40s; saver SIGTERM at 10s; saver SIGKILL at 40s", "", nil},
 		"an idle ignorer is killed early":  {ranks(crasher, deaf), nil, "failed 1 at 12s; deaf SIGKILL at 12s", "", nil},
 		"a busy one is not":                {ranks(crasher, busyDeaf), nil, "failed 1 at 40s; deaf SIGKILL at 40s", "", nil},
-		"nor one whose child saves":        {ranks(crasher, deaf.above(saver)), nil, "failed 1 at 15s; deaf SIGKILL at 15s; saver SIGTERM at 10s", "", nil},
+		"nor one whose child saves":        {ranks(crasher, deaf.above(saver)), nil, "failed 1 at 17s; deaf SIGKILL at 17s; saver SIGTERM at 10s", "", nil},
 		"nor any under --shutdown-timeout": {ranks(crasher, deaf), func(w *world) { w.config.FullGrace = true }, "failed 1 at 40s; deaf SIGKILL at 40s", "", nil},
 		"trackers go last":                 {ranks(crasher.above(tracker), saver), nil, "failed 1 at 16s; tracker SIGKILL at 16s; saver SIGTERM at 10s", "", nil},
 		"the culprit may speak":            {ranks(crasher, idler), waits(diagnose.WaitCulprit), "failed 1 at 15s; idler SIGTERM at 15s", "", tookStacks},
@@ -69,13 +69,14 @@ func TestLingering(t *testing.T) {
 	upload := saver.with(func(p *program) { p.name = "upload" })
 	awaitsReply := program{name: "upload", connected: true, lasts: 25 * second}
 	checkRules(t, map[string]rule{
-		"nothing is left":                 {ranks(brief), nil, "succeeded 0 at 10s", "", nil},
-		"an idle process is stopped":      {ranks(brief.above(idler)), nil, "succeeded 0 at 12s; idler SIGTERM at 12s", "stopping 1 process", nil},
-		"a working one may finish":        {ranks(brief.above(upload.lasting(25 * second))), nil, "succeeded 0 at 25s", "", nil},
-		"as may one that awaits a reply":  {ranks(brief.above(awaitsReply)), nil, "succeeded 0 at 25s", "", nil},
-		"a tracker is not waited for":     {ranks(brief.above(tracker)), nil, "succeeded 0 at 11s; tracker SIGKILL at 11s", "", nil},
-		"the grace follows --linger":      {ranks(brief.above(upload.saving(29 * second))), nil, "succeeded 0 at 1m9s; upload SIGTERM at 40s", "stopping", nil},
-		"and a stop":                      {ranks(brief.above(upload.saving(29 * second))), signalAt(35*second, syscall.SIGINT), "succeeded 0 at 1m4s; upload SIGINT at 35s", "stopping", nil},
-		"a pause uses none of the linger": {ranks(brief.above(awaitsReply)), func(w *world) { w.pause(11*second, never) }, "succeeded 0 at 25s", "", nil},
+		"nothing is left":                     {ranks(brief), nil, "succeeded 0 at 10s", "", nil},
+		"an idle process is stopped":          {ranks(brief.above(idler)), nil, "succeeded 0 at 12s; idler SIGTERM at 12s", "stopping 1 process", nil},
+		"a working one may finish":            {ranks(brief.above(upload.lasting(25 * second))), nil, "succeeded 0 at 25s", "", nil},
+		"as may one that awaits a reply":      {ranks(brief.above(awaitsReply)), nil, "succeeded 0 at 25s", "", nil},
+		"and the shell that goes on after it": {ranks(brief.above(shell.lasting(26 * second).above(awaitsReply))), nil, "succeeded 0 at 26s", "", nil},
+		"a tracker is not waited for":         {ranks(brief.above(tracker)), nil, "succeeded 0 at 11s; tracker SIGKILL at 11s", "", nil},
+		"the grace follows --linger":          {ranks(brief.above(upload.saving(29 * second))), nil, "succeeded 0 at 1m9s; upload SIGTERM at 40s", "stopping", nil},
+		"and a stop":                          {ranks(brief.above(upload.saving(29 * second))), signalAt(35*second, syscall.SIGINT), "succeeded 0 at 1m4s; upload SIGINT at 35s", "stopping", nil},
+		"a pause uses none of the linger":     {ranks(brief.above(awaitsReply)), func(w *world) { w.pause(11*second, never) }, "succeeded 0 at 25s", "", nil},
 	})
 }

@@ -180,7 +180,8 @@ func TestRankIsNotSparedForItsName(t *testing.T) {
 	t.Parallel()
 	for ending, end := range endings {
 		sandboxed(t, ending, func(t *testing.T, job *e2e.Job) {
-			job.Write("train.sh", sparingRank)
+			// Until it executes Python, the subshell has the rank's name too.
+			job.Write("train.sh", `setsid() { sleep 0.6; exec env setsid "$@"; }`+sparingRank)
 			launch := job.Start("--spare", "train.sh", "sh", "train.sh")
 			job.AwaitPID("stray")
 			if summary := end(t, job, launch); strings.Contains(summary, "still running") {
