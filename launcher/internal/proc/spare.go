@@ -20,6 +20,13 @@ type Sparer struct {
 	mu sync.Mutex
 	// spared remembers each, as the death of its parent takes away what showed it to be one.
 	spared map[ID]bool
+	// forks remembers the ranks' forks by PID, so that one stays part of the job when its rank has exited.
+	forks map[int]fork
+}
+
+type fork struct {
+	id   ID
+	args []string
 }
 
 // Split divides a list that holds all living processes of a job, and keeps its order.
@@ -86,10 +93,21 @@ func (s *Sparer) Spares(p Process) bool {
 		return false
 	}
 	args := Command(p.PID)
-	if s.IsRank != nil && s.IsRank(p.Parent) && slices.Equal(args, Command(p.Parent)) {
-		return false // a fork of a rank bears that rank's name until it executes something
+	return slices.ContainsFunc(s.Names, func(name string) bool { return isNamed(p, args, name) }) && !s.isRanksFork(p, args)
+}
+
+// isRanksFork reports whether a process bears a rank's name only because it has executed nothing since the fork.
+func (s *Sparer) isRanksFork(p Process, args []string) bool {
+	forked := s.IsRank != nil && s.IsRank(p.Parent) && slices.Equal(args, Command(p.Parent))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if forked {
+		if s.forks == nil {
+			s.forks = make(map[int]fork)
+		}
+		s.forks[p.PID] = fork{p.ID, args}
 	}
-	return slices.ContainsFunc(s.Names, func(name string) bool { return isNamed(p, args, name) })
+	return s.forks[p.PID].id == p.ID && slices.Equal(s.forks[p.PID].args, args)
 }
 
 // servesUser recognises the usual daemons. One that leads no session runs in the job's foreground, and is part of it.

@@ -26,6 +26,8 @@ type hold struct {
 	wakeups    uint64
 	// stoppedItself marks a process that stops when its child does, as su does, and then continues that child.
 	stoppedItself bool
+	// mayHaveCopy marks a background job whose hold was broken. It ignores timeout's copy, but a shell may have sent SIGTERM.
+	mayHaveCopy bool
 }
 
 func (h hold) wasHeld() bool { return !h.heldAt.IsZero() }
@@ -72,7 +74,7 @@ func hasGroupParent(p proc.Process, lineage proc.Lineage) bool {
 // gotCopy reports whether someone else than muster has sent a process a stop.
 func (m *Machine) gotCopy(p proc.Process, above catcher) bool {
 	t := m.attempt.relay.targets[p.ID]
-	// timeout sends SIGCONT with its copy, which is lost on a process that ignores it.
-	continued := t.held && t.confirmed && p.State != 'T' && !above.stoppedItself && !m.ignores(p)
-	return continued || p.Signals.Pending&proc.SetOf(config.StopSignals(m.config)...) != 0
+	continued := t.held && t.confirmed && p.State != 'T' && !above.stoppedItself // timeout sends SIGCONT with its copy
+	t.mayHaveCopy = t.mayHaveCopy || continued && m.ignores(p)
+	return continued && !m.ignores(p) || p.Signals.Pending&proc.SetOf(config.StopSignals(m.config)...) != 0
 }

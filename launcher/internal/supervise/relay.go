@@ -109,7 +109,7 @@ func (m *Machine) relayTo(p proc.Process, lineage proc.Lineage) {
 	if signal := m.signalDue(p, lineage); signal != 0 && !t.told() {
 		t.toldAt, t.byMuster = m.now, true
 		m.send(p, signal)
-		if t.unholdable && m.now.Before(r.halfGrace) || m.ignores(p) && m.isAboveSaver(p, lineage) {
+		if t.unholdable && m.now.Before(r.halfGrace) || m.ignores(p) && m.mayBreakSave(p, lineage) {
 			r.graceEnd = latest(r.graceEnd, m.now.Add(grace))
 		}
 	}
@@ -138,7 +138,7 @@ func (m *Machine) signalDue(p proc.Process, lineage proc.Lineage) syscall.Signal
 	case m.drains(p):
 		return 0
 	case m.ignores(p):
-		ready := !hasParent && !m.isAboveSaver(p, lineage) || late && (!hasParent || !p.ServesLoader())
+		ready := !hasParent && !m.mayBreakSave(p, lineage) || late && (!hasParent || !p.ServesLoader())
 		due := ready && (len(a.running) == 0 || m.keepsReaderWaiting(p, lineage))
 		return signalIf(r.signal == syscall.SIGTERM || due, syscall.SIGTERM)
 	case above.PID == 0:
@@ -157,10 +157,14 @@ func (m *Machine) signalDue(p proc.Process, lineage proc.Lineage) syscall.Signal
 	return signalIf(late, r.signal) // its catcher may never pass it on
 }
 
-// isAboveSaver reports whether a process could pass SIGTERM on to one that is handling the stop's own signal.
-func (m *Machine) isAboveSaver(p proc.Process, lineage proc.Lineage) bool {
+// mayBreakSave reports whether a background job may have got SIGTERM already, or could pass it on to a process that is
+// handling the stop's own signal.
+func (m *Machine) mayBreakSave(p proc.Process, lineage proc.Lineage) bool {
 	if !m.catches(p) {
 		return false
+	}
+	if m.attempt.relay.targets[p.ID].mayHaveCopy {
+		return true
 	}
 	for _, q := range lineage {
 		if t := m.attempt.relay.targets[q.ID]; t != nil && !t.background && m.catches(q) {

@@ -107,9 +107,9 @@ func TestEachProcessGetsAStopOnce(t *testing.T) {
 			ranks(shell.above(patient.with(inBackground).above(saver.saving(never)))), ctrlC,
 			"stopped 130 at 55s; shell SIGINT at 10s; saver SIGTERM at 25s; saver SIGINT at 10s; saver SIGKILL at 55s", "", nil,
 		},
-		"timeout's SIGCONT is no copy for a background job, which ignores what came with it": {
+		"timeout's SIGCONT leaves it open whether a background job got a copy, so that is told late": {
 			ranks(timeout.with(func(p *program) { p.waits = false }).above(saver.with(inBackground))), ctrlC,
-			"stopped 130 at 15s; timeout SIGINT at 10s; saver SIGTERM at 10s", "", nil,
+			"stopped 130 at 30s; timeout SIGINT at 10s; saver SIGTERM at 25s", "", nil,
 		},
 		"a background job's data loader outlasts the checkpoint": {
 			ranks(shell.above(patient.with(inBackground).above(loader.with(inBackground)))), ctrlC,

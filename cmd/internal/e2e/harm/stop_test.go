@@ -73,7 +73,6 @@ func TestEachProcessHearsAStopOnce(t *testing.T) {
 		"a shell that forwards":        {"trap 'printf x >> heard.shell; kill $!' TERM; python" + worker + waits, []string{toFront, toMuster}},
 		"a shell that forwards late":   {"trap 'sleep 0.3; kill -- -$!' INT TERM; setsid python" + worker + waits, []string{ctrlC, toFront, toMuster}},
 		"a background shell":           {"(trap 'kill $!' TERM; python steps.py split listen=TERM until=go" + waits + ") & wait", []string{ctrlC}},
-		"timeout above the background": {"exec timeout 600 bash -c 'python steps.py split listen=TERM until=go & wait'", []string{ctrlC}},
 		"timeout":                      {"exec timeout 600 python" + worker, []string{toFront, toMuster}},
 		"timeout in a shell":           {"timeout 600 python" + worker + "; true", []string{toFront}},
 		"a launcher that uses sigwait": {"exec python steps.py sigwait listen until=go", []string{toFront, toMuster}},
@@ -132,6 +131,25 @@ func TestJobWithADataLoaderWritesItsCheckpoint(t *testing.T) {
 				e2e.AssertClean(t)
 			})
 		}
+	}
+}
+
+func TestBackgroundTrainerUnderTimeoutWritesItsCheckpoint(t *testing.T) {
+	t.Parallel()
+	for name, trap := range map[string]string{"a plain shell": "", "a shell that forwards": "trap 'kill $!' INT TERM; "} {
+		sandboxed(t, name, func(t *testing.T, job *e2e.Job) {
+			job.Write("train.sh", trap+"python steps.py listen=TERM hear rest=2 touch=saved & wait")
+			job.Env = []string{"PET_SHUTDOWN_TIMEOUT=20"}
+			launch, stop := startToStop(t, job, ctrlC, "timeout", "600", e2e.NeedProgram(t, "bash"), "train.sh")
+			awaitFile(t, job, launch, "listens.worker")
+			status := stop()
+			launch.Wait().Expect(status)
+			awaitFile(t, job, launch, "saved")
+			if heard := job.Read("heard.worker"); len(heard) != 1 {
+				t.Errorf("it heard the signals %v", []byte(heard))
+			}
+			e2e.AssertClean(t)
+		})
 	}
 }
 
