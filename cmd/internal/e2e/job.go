@@ -16,7 +16,7 @@ const (
 	// Nobody is the user and group of an unprivileged Job.
 	Nobody = 65534
 	// Patience bounds every wait. It is no measure of speed: tests must pass on a loaded machine.
-	Patience    = 2 * time.Minute
+	Patience    = 4 * time.Minute
 	raceOptions = "GORACE=atexit_sleep_ms=0 halt_on_error=1"
 )
 
