@@ -40,6 +40,9 @@ func (s *scanner) withRaised(events []*event, e *Evidence, rank *Rank, f fate) [
 		switch printed := printedCopy(events, raised); {
 		case printed != nil && (own || printed.uncaught):
 			printed.errors = raised.errors
+			if own && printed.stdout { // a busy standard output is read late
+				printed.at = min(printed.at, dump.At)
+			}
 			raised = printed
 		case own:
 			events = append(events, raised)
