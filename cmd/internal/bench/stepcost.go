@@ -20,14 +20,21 @@ const (
 	launchPairs, tFactor = 30, 2.045
 	warmUpSteps          = 100
 	measuredSpan         = 10 * time.Second
+	// largerModel is the number of extra layers that makes a step about ten times as long.
+	largerModel = 16
 )
 
 // stepCost compares the CPU time of a training step under muster and under a shell, of all processes together.
 func (b bench) stepCost() {
+	b.compareSteps(0)
+	b.compareSteps(largerModel)
+}
+
+func (b bench) compareSteps(extraLayers int) {
 	var logRatios []float64
 	var total [2]usage
 	for pair := range launchPairs {
-		used := b.trainSideBySide(pair)
+		used := b.trainSideBySide(pair, extraLayers)
 		logRatios = append(logRatios, math.Log(used[0].perStep(used[0].all)/used[1].perStep(used[1].all)))
 		for i, u := range used {
 			total[i] = usage{total[i].all + u.all, total[i].own + u.own, total[i].steps + u.steps}
@@ -64,11 +71,11 @@ func (u usage) perStep(cpu time.Duration) float64 { return milliseconds(cpu) / u
 
 // trainSideBySide returns the usage under muster and under the shell. On two cores the kernel lets the jobs take
 // turns every few milliseconds, so the machine's changes of speed meet both alike.
-func (b bench) trainSideBySide(pair int) (used [2]usage) {
+func (b bench) trainSideBySide(pair, extraLayers int) (used [2]usage) {
 	var jobs [2]trainer
 	for i := range jobs {
 		which := (i + pair) % 2
-		jobs[which] = b.startTrainer([]string{muster, shell}[which], 29511+pair)
+		jobs[which] = b.startTrainer([]string{muster, shell}[which], 29511+pair, extraLayers)
 	}
 	for deadline := time.Now().Add(2 * time.Minute); min(jobs[0].steps(), jobs[1].steps()) < warmUpSteps; time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -95,8 +102,8 @@ func (b bench) trainSideBySide(pair int) (used [2]usage) {
 // trainer is a job of two ranks, each of which prints a line for each step.
 type trainer struct{ *exec.Cmd }
 
-func (b bench) startTrainer(launcher string, port int) trainer {
-	words := []string{"python", b.script(), "run", "0"}
+func (b bench) startTrainer(launcher string, port, extraLayers int) trainer {
+	words := []string{"python", b.script(), "run", strconv.Itoa(extraLayers)}
 	if launcher == shell { // muster gives each rank a session, and the kernel may share the cores out by session
 		words = slices.Insert(words, 0, "setsid")
 	}

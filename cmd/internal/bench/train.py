@@ -1,6 +1,6 @@
 """Data-parallel training with busy data loaders.
 
-usage: train.py run 0           trains until it is stopped
+usage: train.py run EXTRA       trains until it is stopped, with so many more layers
        train.py crash SECONDS   crashes rank 1 after that long, and notes when that was and when training resumed
 """
 
@@ -26,8 +26,9 @@ class Noise(Dataset[torch.Tensor]):
         return torch.randn(512)
 
 
-def train() -> Iterator[int]:
-    layers = torch.nn.Sequential(torch.nn.Linear(512, 256), torch.nn.Linear(256, 1))
+def train(extra_layers: int = 0) -> Iterator[int]:
+    extra = (torch.nn.Linear(512, 512) for _ in range(extra_layers))
+    layers = torch.nn.Sequential(*extra, torch.nn.Linear(512, 256), torch.nn.Linear(256, 1))
     model = torch.nn.parallel.DistributedDataParallel(layers)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
     for step, batch in enumerate(DataLoader(Noise(), batch_size=64, num_workers=2)):
@@ -55,7 +56,7 @@ def main(mode: str, amount: int) -> None:
     if mode == "crash":
         crash_once(train(), amount)
     else:
-        for _ in train():
+        for _ in train(amount):
             pass
     dist.destroy_process_group()
 
