@@ -6,44 +6,23 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"muster/health"
 	"muster/launcher/internal/config"
 	"muster/launcher/internal/exit"
-	"muster/launcher/internal/headstart"
 	"muster/launcher/internal/keeper"
 	"muster/launcher/internal/proc"
 	"muster/launcher/internal/report"
-	"muster/launcher/internal/shell"
 )
 
-const (
-	// keeperBackstop is far past the sum of the keeper's own deadlines after a stop, less the grace.
-	keeperBackstop = 5 * time.Minute
-	// exitWait is how long a keeper that has finished gets to exit.
-	exitWait = time.Second
-)
-
-// ServeChild must be the first call of a program that uses Run. In a process that Run started as one of its helpers,
-// it does that helper's work and exits.
-func ServeChild() {
-	health.ServeProbe()
-	shell.Serve()
-	if len(os.Args) == 3 && os.Args[0] == proc.KeeperName {
-		os.Exit(keeper.Serve(os.Args[1], os.Args[2]))
-	}
-}
-
-// Close must be the last call of a program named muster. Its keeper may have been started ahead, for a Run that never came.
-func Close() { headstart.Take().Dismiss() }
+// exitWait is how long a keeper that has finished gets to exit.
+const exitWait = time.Second
 
 // front stands for the job towards the shell or the scheduler. It relays signals, and outlasts the keeper, since the
-// kernel kills everything in a container once its first process exits.
+// kernel kills everything in a container once its first process exits. Package cfront does the same in C.
 type front struct {
 	config *Config
 	id     string
@@ -52,33 +31,33 @@ type front struct {
 	// shared says that not every descendant is the job's: this process had children before, or is a container's init.
 	shared bool
 	keeper int
-	// line takes the configuration to the keeper, a zero once the front handles signals, and then one byte for each.
+	// line takes the configuration to the keeper, and then one byte for each signal.
 	// The keeper writes the exit status when it has finished, and each end sees the other's death as the end of the stream.
 	line           *os.File
 	signals, exits <-chan os.Signal
 }
 
-// Run runs a job to its end, and returns the status to exit with. It takes over the process's signals and children, so
-// a program calls it once, and exits afterwards.
-func Run(settings Config) int {
-	ahead := headstart.Take()
-	f := &front{config: &settings, id: ahead.RunID, start: time.Now(), shared: os.Getpid() == 1}
-	if ahead.PID == 0 {
-		f.id, f.shared = report.NewID(), f.shared || proc.HasChildren()
-	}
+func runAsFront(settings *Config) (status int, err error) {
+	f := &front{config: settings, id: report.NewID(), start: time.Now(), shared: os.Getpid() == 1 || proc.HasChildren()}
 	defer saveTerminal()()
 	f.tree = proc.Adopt(config.Marker(f.id))
-	if err := f.startKeeper(ahead); err != nil {
-		fmt.Fprintf(os.Stderr, "muster: %v\n", err)
-		return exit.Broken
+	// This also ignores again what Go has begun to handle, for the keeper to inherit.
+	f.signals, f.exits = proc.Listen(config.HandledSignals(settings)), proc.ListenForExits()
+	if err := f.startKeeper(); err != nil {
+		return exit.Broken, err
 	}
+	return f.watch(), nil
+}
+
+// watch returns the status to exit with.
+func (f *front) watch() int {
 	defer time.AfterFunc(proc.StartupTime, proc.UnmapProgram).Stop()
 	var (
 		said, status = f.awaitStatus(), -1
 		stuck        <-chan time.Time
 		// The time left is counted in ticks, so that a pause of everything uses none of it.
 		ticks <-chan time.Time
-		left  = config.LongestGrace(&settings) + keeperBackstop
+		left  = stopLimit(f.config)
 	)
 	for {
 		select {
@@ -104,7 +83,7 @@ func Run(settings Config) int {
 					status = <-said
 				}
 				if status < 0 {
-					return keeper.Rescue(f.config, f.id, f.start, f.keeper, death, f.orphans)
+					return keeper.Rescue(f.config, f.id, f.start, os.Getpid(), f.keeper, death, f.orphans)
 				}
 				return status
 			}
@@ -112,28 +91,7 @@ func Run(settings Config) int {
 	}
 }
 
-func (f *front) startKeeper(ahead headstart.Keeper) error {
-	if err := proc.CheckProcFS(); err != nil {
-		ahead.Dismiss()
-		return err
-	}
-	listen := sync.OnceFunc(func() { f.signals, f.exits = proc.Listen(config.HandledSignals(f.config)), proc.ListenForExits() })
-	if ahead.PID != 0 {
-		f.keeper, f.line = ahead.PID, os.NewFile(uintptr(ahead.Line), "keeper")
-	} else {
-		listen() // it ignores again what Go has begun to handle, for the keeper to inherit
-		if err := f.spawnKeeper(); err != nil {
-			return err
-		}
-	}
-	_ = gob.NewEncoder(f.line).Encode(f.config) // fails only if the keeper is dead, which the reaper will see
-	listen()                                    // while the keeper decodes
-	_, _ = f.line.Write([]byte{0})
-	_ = unix.Kill(os.Getpid(), syscall.SIGCHLD) // one that was started ahead may have died before anyone listened
-	return nil
-}
-
-func (f *front) spawnKeeper() error {
+func (f *front) startKeeper() error {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return fmt.Errorf("cannot open a socket pair: %w", err)
@@ -151,6 +109,7 @@ func (f *front) spawnKeeper() error {
 	if err != nil {
 		return fmt.Errorf("cannot start the keeper process: %w", err)
 	}
+	_ = gob.NewEncoder(f.line).Encode(f.config) // fails only if the keeper is dead, which the reaper will see
 	return nil
 }
 

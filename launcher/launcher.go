@@ -1,7 +1,8 @@
 // Package launcher starts the workers of a training job, supervises them, cleans up after them and reports on them.
 //
 // [Run] is the front: the process that the user's shell or scheduler knows. It starts the program again as the keeper,
-// which is the parent of the workers. Each of the two cleans up if the other is killed.
+// which is the parent of the workers. Each of the two cleans up if the other is killed. The muster command has
+// a front in C instead, and its Run is the keeper.
 package launcher
 
 import "muster/launcher/internal/config"

@@ -20,9 +20,7 @@ var version string
 
 func main() {
 	launcher.ServeChild()
-	status := run(os.Args[1:])
-	launcher.Close()
-	os.Exit(status)
+	os.Exit(run(os.Args[1:]))
 }
 
 func run(args []string) int {

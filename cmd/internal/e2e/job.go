@@ -26,6 +26,7 @@ type Job struct {
 	Dir          string
 	Env          []string // NAME=value, on top of the test's own environment
 	Unprivileged bool     // run as Nobody, which needs root
+	Muster       string   // what Start runs
 }
 
 // NewJob makes a folder that holds a copy of each given file.
@@ -36,7 +37,7 @@ func NewJob(t testing.TB, files ...string) *Job {
 	Check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	Check(t, os.Chmod(dir, 0o777))
-	job := &Job{t: t, Dir: dir}
+	job := &Job{t: t, Dir: dir, Muster: Binary()}
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		Check(t, err)
@@ -111,7 +112,7 @@ func (j *Job) Command(program string, args ...string) *exec.Cmd {
 // Start starts muster.
 func (j *Job) Start(args ...string) *Launch {
 	j.t.Helper()
-	return j.Launch(j.Command(Binary(), args...))
+	return j.Launch(j.Command(j.Muster, args...))
 }
 
 // Run runs muster to its end.

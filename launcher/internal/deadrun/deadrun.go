@@ -51,7 +51,7 @@ func RecoverAll(dryRun bool, parents ...string) (cleanups []Cleanup, err error) 
 	return cleanups, failures.ErrorOrNil()
 }
 
-// RecoverOwn is for a front whose keeper was killed. adopted lists the processes that have fallen to the front.
+// RecoverOwn is for the rescue after a keeper's death. adopted lists the processes that have fallen to the front.
 func RecoverOwn(journal *shm.Journal, adopted []proc.Process) (Cleanup, error) {
 	return finish(journal, newStrays(journal, adopted), false)
 }

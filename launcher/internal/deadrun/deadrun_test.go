@@ -113,7 +113,7 @@ func TestAFrontWithNoJournalKnowsItsOrphans(t *testing.T) {
 	marker := config.Marker(report.NewID())
 	own := start(t, marker, orphan)
 	start(t, marker, `env $M bash -c "$HOLD"; :`)
-	if got := NewStrays(marker, nil, nil, nil).List(); len(got) != 1 || got[0].ID != own {
+	if got := NewStrays(marker, []int{os.Getpid(), 1}, nil, nil, nil).List(); len(got) != 1 || got[0].ID != own {
 		t.Errorf("got %+v, want %v", got, own)
 	}
 }

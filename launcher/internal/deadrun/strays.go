@@ -28,17 +28,16 @@ type Strays struct {
 }
 
 func newStrays(journal *shm.Journal, adopted []proc.Process) *Strays {
-	s := NewStrays(journal.Marker, journal.ControlGroups, journal.Spare, adopted)
-	s.adopters = journal.Adopters
+	s := NewStrays(journal.Marker, journal.Adopters, journal.ControlGroups, journal.Spare, adopted)
 	for _, process := range journal.Processes {
 		s.known[proc.ID(process)] = true
 	}
 	return s
 }
 
-// NewStrays is for the front of a run that has no journal. known are processes that are certain to be its own.
-func NewStrays(marker string, controlGroups, spare []string, known []proc.Process) *Strays {
-	s := &Strays{marker: marker, groups: controlGroups, adopters: []int{os.Getpid(), 1}, sparer: proc.Sparer{Names: spare}, known: make(map[proc.ID]bool)}
+// NewStrays is for the rescue of a run that has no journal. known are processes that are certain to be its own.
+func NewStrays(marker string, adopters []int, controlGroups, spare []string, known []proc.Process) *Strays {
+	s := &Strays{marker: marker, groups: controlGroups, adopters: adopters, sparer: proc.Sparer{Names: spare}, known: make(map[proc.ID]bool)}
 	for _, p := range known {
 		s.known[p.ID] = true
 	}

@@ -126,8 +126,12 @@ func (f *family) emptyBut(except func(pid int) bool, spared []proc.Process) bool
 
 // find returns a process of the job or of a standby, zombies included, and its topmost ancestor.
 func (f *family) find(pid int) (member, top proc.Process, ok bool) {
-	member, top, ok = f.tree.Find(pid)
-	return member, top, ok && top.Session != os.Getpid() && !f.sparer.Spares(top) && !f.sparer.Spares(member)
+	line := f.tree.Find(pid)
+	if line == nil {
+		return member, top, false
+	}
+	member, top = line[0], line[len(line)-1]
+	return member, top, top.Session != os.Getpid() && !slices.ContainsFunc(line, f.sparer.Spares)
 }
 
 // rankOf returns the local rank that a process came from, which is -1 for a daemon that has cut its ties.

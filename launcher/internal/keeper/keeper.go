@@ -6,9 +6,9 @@ import (
 	"bufio"
 	"encoding/gob"
 	"encoding/json"
+	"io"
 	"os"
 	"runtime"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -36,24 +36,27 @@ type keeper struct {
 	signalled chan struct{}
 }
 
-// Serve runs the job that the front describes on the given descriptor, and returns the status to exit with.
-func Serve(id, descriptor string) int {
+// Prepare makes this process a keeper, and opens its line to the front.
+func Prepare(descriptor int) (line *os.File) {
 	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), mostThreads))
 	// Under another name than the front's, "pkill -9 muster" leaves someone to clean up.
 	_ = os.WriteFile("/proc/self/comm", []byte(proc.KeeperTitle), 0)
-	fd, err := strconv.Atoi(descriptor)
-	if err != nil {
-		return exit.Broken
-	}
-	unix.CloseOnExec(fd)
 	go fillJSONCache()
-	line := os.NewFile(uintptr(fd), "front")
+	unix.CloseOnExec(descriptor)
+	return os.NewFile(uintptr(descriptor), "front")
+}
+
+// Serve runs the job that the front describes, and returns the status to exit with.
+func Serve(id string, line *os.File) int {
 	fromFront, settings := bufio.NewReader(line), new(config.Config)
-	signals := proc.Listen(config.HandledSignals(settings)) // the usual ones, while the front reads its flags
 	if gob.NewDecoder(fromFront).Decode(settings) != nil {
 		return exit.Broken // the front died first, and nothing has started
 	}
-	proc.ListenAlso(signals, settings.StopSignals)
+	return Run(settings, id, fromFront, line, proc.Listen(config.HandledSignals(settings)))
+}
+
+// Run runs a job, and writes its exit status to the front. The front relays its own signals; signals has this process's.
+func Run(settings *config.Config, id string, fromFront io.Reader, toFront io.Writer, signals <-chan os.Signal) int {
 	k := &keeper{
 		node: newNode(settings, id, time.Now()), machine: supervise.New(settings, time.Now()),
 		current: make(map[supervise.Task]*instance), unfinished: make(map[supervise.Task]int), signalled: make(chan struct{}),
@@ -62,11 +65,7 @@ func Serve(id, descriptor string) int {
 	k.family = newFamily(id, settings.Spare)
 	k.children = startChildren(k.family, k.post)
 	k.notifier = k.newNotifier()
-	// No rank may start before the front handles signals, or a stop would kill the front.
-	if _, err := fromFront.ReadByte(); err != nil {
-		return exit.Broken
-	}
-	go relayFront(fromFront, k.post)
+	go relayFront(bufio.NewReader(fromFront), k.post)
 
 	k.loop(signals)
 
@@ -75,7 +74,7 @@ func Serve(id, descriptor string) int {
 	for fd := range 3 {
 		_ = unix.Close(fd)
 	}
-	_, _ = line.Write([]byte{byte(status)}) // the front may be gone
+	_, _ = toFront.Write([]byte{byte(status)}) // the front may be gone
 	return status
 }
 

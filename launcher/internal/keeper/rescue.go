@@ -21,12 +21,12 @@ import (
 	"muster/shm"
 )
 
-// rescueLimit is the front's wait for each step that uses a disk.
+// rescueLimit is the wait for each step that uses a disk.
 const rescueLimit = 2 * time.Second
 
-// Rescue is run by the front, and finishes the work of a keeper that died. Its ranks died with it. orphans reaps, and
-// lists the processes that are certain to have been theirs.
-func Rescue(settings *config.Config, id string, start time.Time, keeper int, status syscall.WaitStatus, orphans func() []proc.Process) int {
+// Rescue finishes, for the front, the work of a keeper that died. Its ranks died with it. orphans lists the processes
+// that are certain to have been theirs.
+func Rescue(settings *config.Config, id string, start time.Time, front, keeper int, status syscall.WaitStatus, orphans func() []proc.Process) int {
 	n := newNode(settings, id, start)
 	awaitHelpers(keeper, orphans)
 	n.run.Dir, _ = deadline.Run(rescueLimit, func() string { dir, _ := os.Getwd(); return dir })
@@ -51,7 +51,7 @@ func Rescue(settings *config.Config, id string, start time.Time, keeper int, sta
 		return journal != nil
 	}
 	resumed := resume()
-	killed, survivors := proc.KillAll(deadrun.NewStrays(config.Marker(id), proc.ControlGroups(os.Getpid()), settings.Spare, orphans()).List)
+	killed, survivors := proc.KillAll(deadrun.NewStrays(config.Marker(id), []int{front, 1}, proc.ControlGroups(os.Getpid()), settings.Spare, orphans()).List)
 	if !resumed {
 		resume() // gVisor frees a dead process's lock late
 	}

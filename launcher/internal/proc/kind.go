@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,6 +18,28 @@ func (p Process) IsTracker() bool {
 
 // KeeperTitle is a keeper's name in ps, and KeeperName its argv[0].
 const KeeperTitle, KeeperName = "keeper", "muster-keeper"
+
+// startArguments are kept, as a keeper that reads the flags replaces os.Args.
+var startArguments = os.Args
+
+// KeeperStart is a keeper's command line.
+type KeeperStart struct {
+	RunID string
+	// Line is the descriptor of its socket to the front.
+	Line int
+	// ReadsFlags is true below a front that does not.
+	ReadsFlags bool
+}
+
+// StartedAsKeeper reports whether this process is a keeper, and how it was started.
+func StartedAsKeeper() (start KeeperStart, is bool) {
+	args := startArguments
+	if len(args) < 3 || args[0] != KeeperName {
+		return start, false
+	}
+	line, err := strconv.Atoi(args[2])
+	return KeeperStart{RunID: args[1], Line: line, ReadsFlags: slices.Equal(args[3:], []string{"reads-flags"})}, err == nil
+}
 
 // IsKeeper recognises the keeper of a run. It goes by the name where the command cannot be read in time, as a wrong no
 // would end a healthy job.

@@ -9,15 +9,9 @@ import (
 // Listen subscribes to signals. One that was ignored at the start stays so, for the job too.
 func Listen(signals []syscall.Signal) chan os.Signal {
 	received := make(chan os.Signal, 2*len(signals))
-	ListenAlso(received, signals)
-	return received
-}
-
-// ListenAlso adds signals to a channel from Listen.
-func ListenAlso(received chan os.Signal, signals []syscall.Signal) {
 	var wanted []os.Signal
 	for _, number := range signals {
-		if ignoredAtStart(number) && number != syscall.SIGCONT {
+		if StaysIgnored(number) {
 			signal.Ignore(number)
 		} else {
 			wanted = append(wanted, number)
@@ -26,6 +20,12 @@ func ListenAlso(received chan os.Signal, signals []syscall.Signal) {
 	if len(wanted) > 0 { // an empty list would subscribe to every signal
 		signal.Notify(received, wanted...)
 	}
+	return received
+}
+
+// StaysIgnored reports whether muster leaves a signal ignored, as it inherited it.
+func StaysIgnored(number syscall.Signal) bool {
+	return ignoredAtStart(number) && number != syscall.SIGCONT
 }
 
 // ListenForExits has a channel of its own, so that a storm of exits cannot crowd out another signal.

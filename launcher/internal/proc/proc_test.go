@@ -57,11 +57,11 @@ func TestEveryKindOfKernelFindsTheWholeTree(t *testing.T) {
 			t.Errorf("%s: got %+v, want the leader %d and two newer ones", name, members, leader)
 		}
 		for _, member := range members {
-			if found, _, ok := tree.Find(member.PID); !ok || found.ID != member.ID {
+			if line := tree.Find(member.PID); line == nil || line[0].ID != member.ID {
 				t.Errorf("%s: did not find %+v", name, member)
 			}
 		}
-		if _, _, ok := tree.Find(os.Getppid()); ok {
+		if tree.Find(os.Getppid()) != nil {
 			t.Errorf("%s: claims the test's own parent", name)
 		}
 	}

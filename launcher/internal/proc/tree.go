@@ -30,9 +30,16 @@ func Adopt(marker string) *Tree {
 	}
 }
 
+// Of returns the tree of another process that has asked to adopt orphans. Only Members and Find work on that.
+func (t *Tree) Of(root int) *Tree {
+	other := *t
+	other.root = root
+	return &other
+}
+
 // Members lists the living descendants, newest first, without the excepted children and all that is below them.
 func (t *Tree) Members(except func(pid int) bool) []Process {
-	if t.adoptsOrphans && !HasChildren() {
+	if t.adoptsOrphans && t.root == os.Getpid() && !HasChildren() {
 		return nil
 	}
 	if t.adoptsOrphans && t.listsChildren {
@@ -68,16 +75,19 @@ func (t *Tree) Empty(except func(pid int) bool) bool {
 	return !slices.ContainsFunc(children, func(pid int) bool { return !except(pid) })
 }
 
-// Find returns a member, dead or alive, and its topmost ancestor in the tree, which may be the member itself.
-func (t *Tree) Find(pid int) (member, top Process, ok bool) {
-	member, ok = Read(pid)
-	for top = member; ok && top.PID != t.root; {
+// Find returns a member, dead or alive, followed by its ancestors in the tree. It returns nil for any other process.
+func (t *Tree) Find(pid int) (line []Process) {
+	member, exists := Read(pid)
+	if !exists {
+		return nil
+	}
+	for line = []Process{member}; line[len(line)-1].PID != t.root; {
+		top := &line[len(line)-1]
 		if top.Parent == t.root {
-			return member, top, true
+			return line
 		}
-		parent, alive := Read(top.Parent)
-		if alive && parent.Start <= top.Start {
-			top = parent
+		if parent, alive := Read(top.Parent); alive && parent.Start <= top.Start {
+			line = append(line, parent)
 			continue
 		}
 		// The parent may have died just now, and then the orphan has a new one.
@@ -85,12 +95,12 @@ func (t *Tree) Find(pid int) (member, top Process, ok bool) {
 		if !alive || again.Parent == top.Parent {
 			break
 		}
-		top = again
+		*top = again
 	}
-	if ok && !t.adoptsOrphans && Carries(pid, t.marker) {
-		return member, member, true
+	if !t.adoptsOrphans && Carries(pid, t.marker) {
+		return line[:1]
 	}
-	return Process{}, Process{}, false
+	return nil
 }
 
 func (t *Tree) walk(except func(pid int) bool) []Process {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -96,10 +95,10 @@ func hasKeeperSibling(keeperPID int) bool {
 	})
 }
 
-// ownFront is for a keeper. Its front made the socket pair whose descriptor is its last argument.
+// ownFront is for a keeper. Its front made the socket pair whose descriptor it was started with.
 func ownFront() (pid int) {
-	if line, err := strconv.Atoi(os.Args[len(os.Args)-1]); err == nil {
-		if maker, err := unix.GetsockoptUcred(line, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+	if start, is := proc.StartedAsKeeper(); is {
+		if maker, err := unix.GetsockoptUcred(start.Line, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 			return int(maker.Pid)
 		}
 	}

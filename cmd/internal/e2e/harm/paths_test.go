@@ -157,6 +157,28 @@ func TestStopIsHeardWhileAFolderStalls(t *testing.T) {
 	})
 }
 
+func TestAFrontThatIsKilledBeforeTheStartLeavesNothing(t *testing.T) {
+	t.Parallel()
+	for name, paused := range map[string]bool{"the defaults stay silent": false, "the defaults are given up under Ctrl-Z": true} {
+		sandboxed(t, name, func(t *testing.T, job *e2e.Job) {
+			usePlace(t, job, "home")
+			release := e2e.Stall(t, job.Path("nfs"))
+			launch := job.Start("touch", "ran")
+			awaitBlocked(t, launch)
+			if paused {
+				launch.Signal(syscall.SIGTSTP)
+				e2e.Await(t, "the front to stop", func() bool { return e2e.State(launch.PID) == 'T' })
+				release()
+			}
+			launch.Signal(syscall.SIGKILL)
+			e2e.Await(t, "the keeper to end", func() bool { return len(e2e.Processes(t)) == 0 })
+			if len(job.Glob("ran")) > 0 {
+				t.Errorf("the job ran:\n%s", launch.Output())
+			}
+		})
+	}
+}
+
 func TestErrorFileThatBlocksHidesNoFailure(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{

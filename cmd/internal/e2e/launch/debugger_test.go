@@ -116,7 +116,8 @@ func expectDebuggerCause(t *testing.T, job *e2e.Job, rank int, says, location st
 func TestRanksTakeTurnsAtThePrompt(t *testing.T) {
 	t.Parallel()
 	eachPython(t, func(t *testing.T, python string) {
-		job := debugged(t, `given = os.fstat(0), sys.stdin
+		// On a stream of its own, the farewell of "interact" could arrive in the middle of the next prompt.
+		job := debugged(t, `given = os.fstat(0), sys.stdin; sys.stderr = sys.stdout
 breakpoint()
 mark = 100 + rank
 mark += 100

@@ -33,26 +33,28 @@ func TestEveryEndingLeavesNoProcess(t *testing.T) {
 		"front killed":  {func(p pids) int { return -p.front }, syscall.SIGKILL, -9, "stopped"},
 		"keeper killed": {func(p pids) int { return p.keeper }, syscall.SIGKILL, 125, "failed"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			if !e2e.Sandbox(t) {
-				return
-			}
-			job := e2e.NewJob(t)
-			launch := job.Start(workers(2, sprawling, "--report", "report.json")...)
-			job.AwaitPID("pid.0")
-			rank := job.AwaitPID("pid.1")
-			// In the sandbox, -1 reaches only what this test started.
-			e2e.Check(t, syscall.Kill(test.victim(pids{launch.PID, keeperOf(t, rank), rank}), test.signal))
-			launch.Wait().Expect(test.status)
-			if test.status < 0 {
-				e2e.Await(t, "the keeper to finish", func() bool { return len(e2e.Processes(t)) == 0 })
-			}
-			e2e.AssertClean(t)
-			if report := job.Report("report.json"); report.Outcome != test.outcome || (report.Cause == nil) != (test.outcome == "stopped" || test.status == 125) {
-				t.Errorf("got %+v", report)
-			}
-		})
+		for front, program := range fronts {
+			t.Run(name+", "+front, func(t *testing.T) {
+				t.Parallel()
+				if !e2e.Sandbox(t) {
+					return
+				}
+				job := jobUnderName(t, program)
+				launch := job.Start(workers(2, sprawling, "--report", "report.json")...)
+				job.AwaitPID("pid.0")
+				rank := job.AwaitPID("pid.1")
+				// In the sandbox, -1 reaches only what this test started.
+				e2e.Check(t, syscall.Kill(test.victim(pids{launch.PID, keeperOf(t, rank), rank}), test.signal))
+				launch.Wait().Expect(test.status)
+				if test.status < 0 {
+					e2e.Await(t, "the keeper to finish", func() bool { return len(e2e.Processes(t)) == 0 })
+				}
+				e2e.AssertClean(t)
+				if report := job.Report("report.json"); report.Outcome != test.outcome || (report.Cause == nil) != (test.outcome == "stopped" || test.status == 125) {
+					t.Errorf("got %+v", report)
+				}
+			})
+		}
 	}
 }
 
@@ -71,52 +73,52 @@ func TestRescueSparesChildrenThatTheShellLeftToMuster(t *testing.T) {
 }
 
 func TestAsTheFirstProcessOfAContainer(t *testing.T) {
-	t.Parallel()
-	e2e.NeedRoot(t)
-	job := e2e.NewJob(t)
-	cmd := job.Command("sh", append([]string{"-c", `mount --make-rprivate / && mount -t proc proc /proc && exec "$@"`, "-", e2e.Binary()},
-		workers(2, `trap 'sleep 0.2; touch saved.$RANK; exit' TERM; touch ready.$RANK; sleep 600 & wait`, "--report", "report.json")...)...)
-	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWPID | syscall.CLONE_NEWNS
-	launch := job.Launch(cmd)
-	job.AwaitFiles("ready.*", 2)
-	launch.Signal(syscall.SIGTERM)
-	launch.Wait().Expect(143)
-	if len(job.Glob("saved.*")) != 2 || job.Report("report.json").Outcome != "stopped" {
-		t.Errorf("saved %q", job.Glob("saved.*"))
-	}
+	withEachFront(t, func(t *testing.T, job *e2e.Job) {
+		e2e.NeedRoot(t)
+		cmd := job.Command("sh", append([]string{"-c", `mount --make-rprivate / && mount -t proc proc /proc && exec "$@"`, "-", job.Muster},
+			workers(2, `trap 'sleep 0.2; touch saved.$RANK; exit' TERM; touch ready.$RANK; sleep 600 & wait`, "--report", "report.json")...)...)
+		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWPID | syscall.CLONE_NEWNS
+		launch := job.Launch(cmd)
+		job.AwaitFiles("ready.*", 2)
+		launch.Signal(syscall.SIGTERM)
+		launch.Wait().Expect(143)
+		if len(job.Glob("saved.*")) != 2 || job.Report("report.json").Outcome != "stopped" {
+			t.Errorf("saved %q", job.Glob("saved.*"))
+		}
+	})
 }
 
 func TestIgnoredSignalsStayIgnored(t *testing.T) {
-	t.Parallel()
-	job := e2e.NewJob(t)
-	launch := job.Launch(job.Command("sh", "-c", `trap '' HUP QUIT; exec "$0" sh -c 'kill -HUP $$; kill -QUIT $$; touch ready; sleep 600'`, e2e.Binary()))
-	job.AwaitFiles("ready", 1)
-	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGTERM} {
-		launch.Signal(signal)
-	}
-	launch.Wait().Expect(143)
+	withEachFront(t, func(t *testing.T, job *e2e.Job) {
+		launch := job.Launch(job.Command("sh", "-c", `trap '' HUP QUIT; exec "$0" sh -c 'kill -HUP $$; kill -QUIT $$; touch ready; sleep 600'`, job.Muster))
+		job.AwaitFiles("ready", 1)
+		for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGTERM} {
+			launch.Signal(signal)
+		}
+		launch.Wait().Expect(143)
+	})
 }
 
 func TestUserSignalsReachTheHandlerAndEndNothing(t *testing.T) {
-	t.Parallel()
-	job := e2e.NewJob(t)
-	job.Write("inner.sh", `trap 'touch got; kill $!; exit 0' USR1; sleep 600 & touch ready; wait`)
-	launch := job.Start("sh", "-c", "sh inner.sh; exit $?")
-	job.AwaitFiles("ready", 1)
-	launch.Signal(syscall.SIGUSR2)
-	launch.AwaitOutput("no process of the job handles")
-	launch.Signal(syscall.SIGUSR1)
-	launch.Wait().Expect(0)
-	job.Read("got")
+	withEachFront(t, func(t *testing.T, job *e2e.Job) {
+		job.Write("inner.sh", `trap 'touch got; kill $!; exit 0' USR1; sleep 600 & touch ready; wait`)
+		launch := job.Start("sh", "-c", "sh inner.sh; exit $?")
+		job.AwaitFiles("ready", 1)
+		launch.Signal(syscall.SIGUSR2)
+		launch.AwaitOutput("no process of the job handles")
+		launch.Signal(syscall.SIGUSR1)
+		launch.Wait().Expect(0)
+		job.Read("got")
+	})
 }
 
 func TestListedSignalEndsTheJob(t *testing.T) {
-	t.Parallel()
-	job := e2e.NewJob(t)
-	launch := job.Start(workers(1, `trap 'echo handled; exit' USR1; sleep 600 & touch ready; wait`, "--signals-to-handle", "SIGUSR1")...)
-	job.AwaitFiles("ready", 1)
-	launch.Signal(syscall.SIGUSR1)
-	launch.Wait().Expect(138, "handled")
+	withEachFront(t, func(t *testing.T, job *e2e.Job) {
+		launch := job.Start(workers(1, `trap 'echo handled; exit' USR1; sleep 600 & touch ready; wait`, "--signals-to-handle", "SIGUSR1")...)
+		job.AwaitFiles("ready", 1)
+		launch.Signal(syscall.SIGUSR1)
+		launch.Wait().Expect(138, "handled")
+	})
 }
 
 func TestSecondCtrlCCutsTheGraceShort(t *testing.T) {

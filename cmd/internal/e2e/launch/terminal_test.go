@@ -117,41 +117,42 @@ func TestBreakpointWorksInTheChosenRank(t *testing.T) {
 }
 
 func TestCtrlZAndFg(t *testing.T) {
-	t.Parallel()
-	job := e2e.NewJob(t)
-	job.Write("rank.sh", `sleep 600 & echo $! > child.$RANK; echo $$ > pid.$RANK; wait`)
-	screen := onTerminal(t, job, e2e.NeedProgram(t, "bash"), "--norc", "-i")
-	screen.press(e2e.Binary() + " --nproc-per-node 2 sh rank.sh\n")
-	members := []int{job.AwaitPID("pid.0"), job.AwaitPID("pid.1"), job.AwaitPID("child.1")}
-	allAre := func(state byte) {
-		for _, pid := range members {
-			e2e.Await(t, "state "+string(state), func() bool { return e2e.State(pid) == state })
+	withEachFront(t, func(t *testing.T, job *e2e.Job) {
+		job.Write("rank.sh", `sleep 600 & echo $! > child.$RANK; echo $$ > pid.$RANK; wait`)
+		screen := onTerminal(t, job, e2e.NeedProgram(t, "bash"), "--norc", "-i")
+		screen.press(job.Muster + " --nproc-per-node 2 sh rank.sh\n")
+		members := []int{job.AwaitPID("pid.0"), job.AwaitPID("pid.1"), job.AwaitPID("child.1")}
+		allAre := func(state byte) {
+			for _, pid := range members {
+				e2e.Await(t, "state "+string(state), func() bool { return e2e.State(pid) == state })
+			}
 		}
-	}
-	screen.press("\x1a")
-	screen.await("Stopped")
-	allAre('T')
-	screen.press("fg\n")
-	allAre('S')
-	screen.press("\x03")
-	screen.await("SIGINT")
-	screen.press("exit $?\n")
-	screen.Wait().Expect(130)
+		screen.press("\x1a")
+		screen.await("Stopped")
+		allAre('T')
+		screen.press("fg\n")
+		allAre('S')
+		screen.press("\x03")
+		screen.await("SIGINT")
+		screen.press("exit $?\n")
+		screen.Wait().Expect(130)
+	})
 }
 
 func TestResizeReachesTheRanks(t *testing.T) {
-	t.Parallel()
-	job := e2e.NewJob(t)
-	screen := onTerminal(t, job, e2e.Binary(), "sh", "-c", `trap 'stty size <&2; kill $!' WINCH; sleep 600 & stty size <&2; wait; :`)
-	screen.await("30 100")
-	e2e.Check(t, pty.Setsize(screen.master, &pty.Winsize{Rows: 40, Cols: 120}))
-	screen.await("40 120")
-	screen.Wait().Expect(0)
+	withEachFront(t, func(t *testing.T, job *e2e.Job) {
+		screen := onTerminal(t, job, job.Muster, "sh", "-c", `trap 'stty size <&2; kill $!' WINCH; sleep 600 & stty size <&2; wait; :`)
+		screen.await("30 100")
+		e2e.Check(t, pty.Setsize(screen.master, &pty.Winsize{Rows: 40, Cols: 120}))
+		screen.await("40 120")
+		screen.Wait().Expect(0)
+	})
 }
 
 func TestTerminalIsRestoredAfterACrash(t *testing.T) {
-	t.Parallel()
-	screen := onTerminal(t, e2e.NewJob(t), "sh", "-c", `"$0" sh -c 'stty -echo; kill -KILL $$'; stty -a`, e2e.Binary())
-	screen.await(" echo ")
-	screen.Wait().Expect(0)
+	withEachFront(t, func(t *testing.T, job *e2e.Job) {
+		screen := onTerminal(t, job, "sh", "-c", `"$0" sh -c 'stty -echo; kill -KILL $$'; stty -a`, job.Muster)
+		screen.await(" echo ")
+		screen.Wait().Expect(0)
+	})
 }

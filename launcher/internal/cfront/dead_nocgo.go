@@ -1,0 +1,5 @@
+//go:build !cgo
+
+package cfront
+
+func deadKeeper() (keeper DeadKeeper, job []byte) { return DeadKeeper{}, nil }

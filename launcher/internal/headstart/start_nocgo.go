@@ -1,5 +1,0 @@
-//go:build !cgo
-
-package headstart
-
-func started() Keeper { return Keeper{} }
