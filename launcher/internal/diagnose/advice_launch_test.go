@@ -45,7 +45,7 @@ func TestAdviceFitsTheLaunch(t *testing.T) {
 		"without the hook":       {Launch{Python: "/shims/python"}, noModule, "", "muster started /shims/python", ""},
 		"nor a known executable": {Launch{}, noModule, "", installModule, ""},
 	} {
-		rank := Rank{PID: 10, Exit: exited(2*time.Second, 1), Stderr: []Chunk{{time.Second, []byte(c.output)}}}
+		rank := Rank{PID: 10, Exit: exited(2*time.Second, 1), Stderr: []Chunk{{At: time.Second, Data: []byte(c.output)}}}
 		if c.python != "" {
 			rank.Raised = []Dump{{PID: 10, Text: c.output, At: time.Second, Python: c.python}}
 		}

@@ -17,7 +17,7 @@ func TestCallsBearOnTheRuling(t *testing.T) {
 		return &collective.Difference{Kind: kind, Sides: sides, Unknown: unknown, Blocking: true, Certain: len(unknown) == 0}
 	}
 	fails := func(text string, exit *Exit) Rank {
-		return Rank{Stderr: []Chunk{{time.Second, []byte(text)}}, Exit: exit}
+		return Rank{Stderr: []Chunk{{At: time.Second, Data: []byte(text)}}, Exit: exit}
 	}
 	var (
 		waits    = Rank{Sent: []SentSignal{{time.Minute, syscall.SIGTERM}}}

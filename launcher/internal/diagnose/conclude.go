@@ -53,17 +53,14 @@ func (j *job) findings(r *ruling, d *collective.Difference) []training.Finding {
 }
 
 func (j *job) cause(r *ruling) *Cause {
+	// Ranks that only wait, or lose a peer, may do so for one that is out of sight.
+	if j.elsewhere > 0 && j.all[0].Blame < failedInCollective && r.Class != NaNLoss && r.Class != CollectiveMismatch {
+		r.doubt()
+		r.Evidence = append(slices.Clip(r.Evidence), fmt.Sprintf("the cause may be among the job's %d other ranks, which this muster does not see", j.elsewhere))
+	}
 	c := r.Cause
 	if len(r.culprits) > 0 && r.culprits[0].rank != unknown {
 		c.Rank, c.Host = new(r.culprits[0].rank), r.culprits[0].node.Host
-	}
-	// Ranks that only wait, or lose a peer, may do so for one that is out of sight.
-	if j.elsewhere > 0 && j.all[0].Blame < failedInCollective && c.Class != NaNLoss && c.Class != CollectiveMismatch {
-		if c.Certain && len(r.culprits) > 0 && !strings.Contains(c.Summary, "probably") {
-			c.Summary += ", probably"
-		}
-		c.Certain = false
-		c.Evidence = append(slices.Clip(c.Evidence), fmt.Sprintf("the cause may be among the job's %d other ranks, which this muster does not see", j.elsewhere))
 	}
 	var alarms []string
 	for _, node := range j.nodes {

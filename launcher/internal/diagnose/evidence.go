@@ -104,6 +104,8 @@ type Rank struct {
 type Chunk struct {
 	At   time.Duration
 	Data []byte
+	// Delay is how long before At it may have been written, where the stream was not read at once.
+	Delay time.Duration
 }
 
 // Exit is how a process ended.

@@ -76,7 +76,7 @@ func (a *account) kind(rank int, zero time.Duration, dir string, lastLines []str
 		Store: a.aboutStore, Joining: a.aboutStore && passesThrough(a.stack, "_create_c10d_store", "rendezvous_handler"),
 		Missing: missingRanks(a.message), Call: display.Clip(collectiveIn(a.stack), 60)}
 	if a.at != never {
-		k.Lead = zero - a.at
+		k.Lead, k.Delay = zero-a.at, a.delay
 	}
 	k.Detail = detail{Error: display.Clip(a.quote, maxQuote), GPU: a.gpu, Evidence: a.evidence, LastLines: lastLines, Rule: a.rule}
 	if a.blame >= ownError && a.leakWarning {

@@ -26,7 +26,7 @@ func (x *Evidence) shareOutput() bool {
 				if l.stdout {
 					stream = &r.Stdout
 				}
-				*stream = append(*stream, Chunk{l.at, []byte(l.text + "\n")})
+				*stream = append(*stream, Chunk{At: l.at, Data: []byte(l.text + "\n"), Delay: l.delay})
 			}
 		}
 		return inquire(x, r).account

@@ -35,7 +35,7 @@ func newSolo() *solo {
 }
 
 func (s *solo) prints(second time.Duration, text string) {
-	s.Ranks[0].Stderr = append(s.Ranks[0].Stderr, Chunk{second * time.Second, []byte(text)})
+	s.Ranks[0].Stderr = append(s.Ranks[0].Stderr, Chunk{At: second * time.Second, Data: []byte(text)})
 }
 
 // raises takes -1 for the launcher.

@@ -42,7 +42,9 @@ type kind struct {
 	End   end       `json:"end"`
 	// Lead is how long before the node's teardown the rank failed or finished. Teardown reaches all nodes within a
 	// second, so leads can be compared where clocks cannot.
-	Lead   time.Duration `json:"lead,omitempty"`
+	Lead time.Duration `json:"lead,omitempty"`
+	// Delay is how much greater the lead may be, as the error was read late.
+	Delay  time.Duration `json:"delay,omitempty"`
 	Class  Class         `json:"class,omitempty"`
 	Says   string        `json:"says,omitempty"`
 	Likely bool          `json:"likely,omitempty"`

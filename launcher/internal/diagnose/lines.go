@@ -15,20 +15,29 @@ const maxLineBytes = 8 << 10
 
 // line is one line of output, or one redraw of a progress bar, as plain text.
 type line struct {
-	at     time.Duration
-	stdout bool
-	text   string
+	at, delay time.Duration // as in its last Chunk
+	stdout    bool
+	text      string
+}
+
+// earliest is the first moment at which the line can have been written.
+func (l line) earliest() time.Duration { return l.at - l.delay }
+
+func (l line) with(text string) line {
+	l.text = text
+	return l
 }
 
 // splitter cuts a stream into lines.
 type splitter struct {
-	emit    func(at time.Duration, text string)
+	emit    func(line)
 	pending []byte
-	at      time.Duration
+	// next is the pending line without its text.
+	next line
 }
 
-func (s *splitter) write(at time.Duration, data []byte) {
-	for len(data) > 0 {
+func (s *splitter) write(chunk Chunk) {
+	for data := chunk.Data; len(data) > 0; {
 		end := bytes.IndexByte(data, '\n')
 		if end < 0 {
 			end = len(data)
@@ -36,7 +45,7 @@ func (s *splitter) write(at time.Duration, data []byte) {
 		piece, rest := data[:end], data[end:]
 		for {
 			before, after, redrawn := bytes.Cut(piece, []byte{'\r'})
-			s.add(at, before)
+			s.add(chunk, before)
 			if !redrawn {
 				break
 			}
@@ -51,11 +60,11 @@ func (s *splitter) write(at time.Duration, data []byte) {
 	}
 }
 
-func (s *splitter) add(at time.Duration, piece []byte) {
+func (s *splitter) add(from Chunk, piece []byte) {
 	if len(piece) == 0 {
 		return
 	}
-	s.at, s.pending = at, append(s.pending, piece...)
+	s.next.at, s.next.delay, s.pending = from.At, from.Delay, append(s.pending, piece...)
 	if len(s.pending) > maxLineBytes {
 		s.pending = append(s.pending[:maxLineBytes/2], s.pending[len(s.pending)-maxLineBytes/2:]...)
 	}
@@ -66,11 +75,11 @@ func (s *splitter) flush() {
 	text := strings.TrimRight(display.Plain(string(s.pending)), " ")
 	s.pending = s.pending[:0]
 	if end := barEnd(text); end > 0 && end < len(text) {
-		s.emit(s.at, text[:end])
+		s.emit(s.next.with(text[:end]))
 		text = text[end:]
 	}
 	if text != "" {
-		s.emit(s.at, text)
+		s.emit(s.next.with(text))
 	}
 }
 
@@ -94,9 +103,9 @@ func linesOf(rank Rank) []line {
 	var lines []line
 	for i, chunks := range [][]Chunk{rank.Stdout, rank.Stderr} {
 		var own []line
-		stream := splitter{emit: func(at time.Duration, text string) { own = append(own, line{at, i == 0, text}) }}
+		stream := splitter{emit: func(l line) { own = append(own, l) }, next: line{stdout: i == 0}}
 		for _, chunk := range chunks {
-			stream.write(chunk.At, chunk.Data)
+			stream.write(chunk)
 		}
 		stream.flush()
 		lines = append(lines, withoutPolling(own)...)

@@ -44,11 +44,11 @@ type lastLines struct {
 // The verdict has no cause if the log shows no failure, and lists only the ranks that the log speaks of.
 func ReadLog(text io.Reader, rules ...Rule) (Verdict, error) {
 	log := runSplitter{current: newLogReader(newRulebook(rules))}
-	lines := splitter{emit: func(_ time.Duration, text string) { log.readLine(text) }}
+	lines := splitter{emit: func(l line) { log.readLine(l.text) }}
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := text.Read(buffer)
-		lines.write(0, buffer[:n])
+		lines.write(Chunk{Data: buffer[:n]})
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {

@@ -48,7 +48,7 @@ func TestChunkingChangesNothing(t *testing.T) {
 		want, size := diagnose(e), rapid.IntRange(1, 200).Draw(t, "size")
 		rewrite(&e, func(_ int, chunk Chunk) (pieces []Chunk) {
 			for piece := range slices.Chunk(chunk.Data, size) {
-				pieces = append(pieces, Chunk{chunk.At, piece})
+				pieces = append(pieces, Chunk{At: chunk.At, Data: piece})
 			}
 			return pieces
 		})
@@ -74,7 +74,7 @@ func TestLabelsColourAndLineEndsChangeNothing(t *testing.T) {
 				}
 				text = append(append(text, colour...), bytes.ReplaceAll(l, []byte("\n"), []byte(ending))...)
 			}
-			return []Chunk{{chunk.At, text}}
+			return []Chunk{{At: chunk.At, Data: text}}
 		})
 		s.check(t, diagnose(e))
 	})
@@ -94,8 +94,8 @@ func TestEarlierTroubleChangesNothing(t *testing.T) {
 			// The tail may start anywhere in it.
 			text = append(text[rapid.IntRange(0, len(text)).Draw(t, "cut"):], '\n')
 			rank := &e.Ranks[i]
-			rank.Stderr = slices.Insert(rank.Stderr, 0, Chunk{0, text})
-			rank.Stdout = slices.Insert(rank.Stdout, 0, Chunk{500 * time.Millisecond, bytes.Repeat([]byte("step 7 loss 2.5\n"), 10)})
+			rank.Stderr = slices.Insert(rank.Stderr, 0, Chunk{At: 0, Data: text})
+			rank.Stdout = slices.Insert(rank.Stdout, 0, Chunk{At: 500 * time.Millisecond, Data: bytes.Repeat([]byte("step 7 loss 2.5\n"), 10)})
 		}
 		s.check(t, diagnose(e))
 	})
@@ -115,7 +115,7 @@ func TestWhatTheStopSignalCausesChangesNothing(t *testing.T) {
 		exit := rapid.SampledFrom([]*Exit{exited(at+1, 0), exited(at+1, 1), exited(at+1, 143), killed(at+1, syscall.SIGKILL), killed(at+1, syscall.SIGABRT)}).Draw(t, "exit")
 		for i := range e.Ranks {
 			if rank := &e.Ranks[i]; len(rank.Sent) > 0 {
-				rank.Stderr, rank.Exit = append(rank.Stderr, Chunk{at, []byte(noise)}), exit
+				rank.Stderr, rank.Exit = append(rank.Stderr, Chunk{At: at, Data: []byte(noise)}), exit
 			}
 		}
 		s.check(t, diagnose(e))
@@ -157,7 +157,7 @@ func TestAVictimMayExitAtAnyTime(t *testing.T) {
 
 // shift moves a node's clock.
 func shift(e *Evidence, by time.Duration) {
-	rewrite(e, func(_ int, chunk Chunk) []Chunk { return []Chunk{{chunk.At + by, chunk.Data}} })
+	rewrite(e, func(_ int, chunk Chunk) []Chunk { return []Chunk{{At: chunk.At + by, Data: chunk.Data}} })
 	e.Teardown += by
 	for i := range e.Ranks {
 		rank := &e.Ranks[i]
@@ -211,7 +211,7 @@ func FuzzAnyOutputGivesAPlainVerdict(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, status uint16) {
 		dumps := []Dump{{PID: 2, Text: string(text)}}
 		fromLog, _ := ReadLog(bytes.NewReader(text))
-		live := diagnose(Evidence{WorldSize: 1, Ranks: []Rank{{Stderr: []Chunk{{1, text}}, ErrorFile: text, Crashes: dumps, Stacks: dumps,
+		live := diagnose(Evidence{WorldSize: 1, Ranks: []Rank{{Stderr: []Chunk{{At: 1, Data: text}}, ErrorFile: text, Crashes: dumps, Stacks: dumps,
 			Exit: &Exit{At: 2, Status: syscall.WaitStatus(status)}}}})
 		for _, c := range []*Cause{fromLog.Cause, live.Cause} {
 			if c == nil {

@@ -19,7 +19,7 @@ func TestSplittingOnlyTheEndGivesTheSameRelevantLines(t *testing.T) {
 			at += rapid.SampledFrom([]time.Duration{0, time.Millisecond, time.Second}).Draw(t, "pause")
 			stream := rapid.SampledFrom([]*[]Chunk{&rank.Stdout, &rank.Stderr}).Draw(t, "stream")
 			text := strings.Repeat(fmt.Sprintf(rapid.SampledFrom(pieces).Draw(t, "piece"), i), rapid.SampledFrom([]int{1, 150, 900}).Draw(t, "count"))
-			*stream = append(*stream, Chunk{at, []byte(text)})
+			*stream = append(*stream, Chunk{At: at, Data: []byte(text)})
 		}
 		f := fate{stoppedAt: rapid.SampledFrom([]time.Duration{never, at, at / 2}).Draw(t, "stop")}
 		all := linesOf(rank)
@@ -33,7 +33,7 @@ func TestSplittingOnlyTheEndGivesTheSameRelevantLines(t *testing.T) {
 func TestAnErrorBeforeAFlushOfWorkStillCounts(t *testing.T) {
 	e := act(t, raising("KeyError: 'x'"))
 	r := &e.Ranks[0]
-	r.Stdout = append(r.Stdout, Chunk{r.Exit.At - time.Millisecond, []byte(strings.Repeat("step 12 loss 0.5\n", 4000))})
+	r.Stdout = append(r.Stdout, Chunk{At: r.Exit.At - time.Millisecond, Data: []byte(strings.Repeat("step 12 loss 0.5\n", 4000))})
 	if cause := diagnose(e).Cause; cause == nil || !strings.Contains(cause.Error, "KeyError") {
 		t.Errorf("got %+v", cause)
 	}
@@ -58,7 +58,7 @@ func BenchmarkKillAfterABurst(b *testing.B) {
 		text = fmt.Appendf(text, "step %4d loss 0.123456 lr 3.0e-4 tokens/s 51234 grad-norm 1.02\n", step)
 	}
 	for i := range e.Ranks {
-		e.Ranks[i].Stdout, e.Ranks[i].Stderr = []Chunk{{-2 * time.Second, text}}, []Chunk{{-time.Second, text}}
+		e.Ranks[i].Stdout, e.Ranks[i].Stderr = []Chunk{{At: -2 * time.Second, Data: text}}, []Chunk{{At: -time.Second, Data: text}}
 	}
 	for b.Loop() {
 		diagnose(e)

@@ -77,9 +77,9 @@ func (s story) until(now time.Duration) Evidence {
 				at += time.Hour
 			case at > now || rank.Exit != nil:
 			case step.Stdout != "":
-				rank.Stdout = append(rank.Stdout, Chunk{at, []byte(step.Stdout)})
+				rank.Stdout = append(rank.Stdout, Chunk{At: at, Data: []byte(step.Stdout)})
 			case step.Stderr != "":
-				rank.Stderr = append(rank.Stderr, Chunk{at, []byte(step.Stderr)})
+				rank.Stderr = append(rank.Stderr, Chunk{At: at, Data: []byte(step.Stderr)})
 			case step.Exit != nil:
 				rank.Exit = exited(at, *step.Exit)
 			case step.Signal != "":

@@ -107,14 +107,14 @@ func TestAParentWaitsForItsChild(t *testing.T) {
 func TestAnErrorOrAnExitExplainsTheStall(t *testing.T) {
 	waiting := dumpAt(50, "distributed/distributed_c10d.py all_reduce")
 	e := stalled(waiting, dumpAt(90))
-	e.Ranks[1].Stderr = []Chunk{{50 * time.Minute, []byte(expand("@child") + "RuntimeError: CUDA error: invalid resource handle\n" +
+	e.Ranks[1].Stderr = []Chunk{{At: 50 * time.Minute, Data: []byte(expand("@child") + "RuntimeError: CUDA error: invalid resource handle\n" +
 		expand("@child") + "FileNotFoundError: [Errno 2] No such file or directory: 'frame'\n")}}
 	v := diagnose(e)
 	if expect(t, v, CUDAIPC, 1, "and the job then stood still", "knock-on error, in another of its processes: FileNotFoundError"); v.ExitStatus != 124 {
 		t.Errorf("got status %d", v.ExitStatus)
 	}
 	// The job made progress for most of an hour after this one.
-	e.Ranks[1].Stderr = []Chunk{{time.Second, []byte(expand("@child") + "KeyError: 'x'\n")}}
+	e.Ranks[1].Stderr = []Chunk{{At: time.Second, Data: []byte(expand("@child") + "KeyError: 'x'\n")}}
 	expect(t, diagnose(e), Hang, 1, "train.py:90")
 	e.Ranks[1] = Rank{Rank: 1, Exit: exited(time.Second, 0)}
 	expect(t, diagnose(e), ExitCode, 1, "exited with 0", "rank 0 kept waiting")

@@ -91,7 +91,7 @@ func TestAStopFromOutsideHasNoCause(t *testing.T) {
 	for i := range e.Ranks {
 		rank := &e.Ranks[i]
 		rank.Sent, rank.Exit = []SentSignal{{e.Teardown, syscall.SIGINT}}, exited(3*time.Second, 1)
-		rank.Stderr = []Chunk{{e.Teardown + 1, []byte(expand("@top") + "OSError: [Errno 28] No space left on device\n")}}
+		rank.Stderr = []Chunk{{At: e.Teardown + 1, Data: []byte(expand("@top") + "OSError: [Errno 28] No space left on device\n")}}
 	}
 	if v := diagnose(e); v.Cause != nil || rolesOf(v) != "0-1 stopped" {
 		t.Fatalf("got %+v and %s", v.Cause, rolesOf(v))
@@ -100,7 +100,7 @@ func TestAStopFromOutsideHasNoCause(t *testing.T) {
 
 func TestAnErrorShownOnlyAfterTheSignalCountsLast(t *testing.T) {
 	e := act(t, "rank victim\nrank idle")
-	e.Ranks[1].Stderr = []Chunk{{e.Teardown + 1, []byte(expand("@caught") + "KeyError: 'x'\n" + expand("@during") + expand("@top") + "SystemExit: 143\n")}}
+	e.Ranks[1].Stderr = []Chunk{{At: e.Teardown + 1, Data: []byte(expand("@caught") + "KeyError: 'x'\n" + expand("@during") + expand("@top") + "SystemExit: 143\n")}}
 	expect(t, diagnose(e), PythonException, 1, "probably raised KeyError", "only after it was told to stop")
 }
 
@@ -196,7 +196,7 @@ func TestFindingsOfThousandsOfRanksStaySmall(t *testing.T) {
 		if i == culprit {
 			at = time.Second
 		}
-		e.Ranks = append(e.Ranks, Rank{Rank: i, Stderr: []Chunk{{at, []byte(text)}}, Exit: exited(at+1, 1+i%100), Stacks: []Dump{{Text: frames}}})
+		e.Ranks = append(e.Ranks, Rank{Rank: i, Stderr: []Chunk{{At: at, Data: []byte(text)}}, Exit: exited(at+1, 1+i%100), Stacks: []Dump{{Text: frames}}})
 	}
 	v := Conclude([]Findings{overTheWire(t, Examine(e))}, nil)
 	if expect(t, v, PythonException, culprit, "E3001Error: <&>"); len(v.Ranks) != ranks {
@@ -253,7 +253,7 @@ func BenchmarkFullTails(b *testing.B) {
 	for i := range e.Ranks {
 		for step := range 4096 {
 			text := fmt.Appendf(nil, "2024-03-14 09:15:35 INFO trainer: step %6d loss 2.4173 lr 3e-4\n", step)
-			e.Ranks[i].Stdout = append(e.Ranks[i].Stdout, Chunk{time.Duration(step-4096) * time.Second, text})
+			e.Ranks[i].Stdout = append(e.Ranks[i].Stdout, Chunk{At: time.Duration(step-4096) * time.Second, Data: text})
 		}
 	}
 	for b.Loop() {

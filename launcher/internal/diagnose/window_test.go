@@ -192,7 +192,7 @@ func TestAChildsDeathExplainsOnlyWhatFollowsIt(t *testing.T) {
 
 func TestAnOldCrashDoesNotExplainAStallThatGoesOn(t *testing.T) {
 	for at, class := range map[time.Duration]Class{time.Minute: Hang, time.Hour: NativeCrash} {
-		rank := Rank{PID: 100, Stdout: []Chunk{{time.Hour, []byte("step 120 loss 2.41\n")}}, Crashes: []Dump{{PID: 7, Text: sideCrash, At: at}}}
+		rank := Rank{PID: 100, Stdout: []Chunk{{At: time.Hour, Data: []byte("step 120 loss 2.41\n")}}, Crashes: []Dump{{PID: 7, Text: sideCrash, At: at}}}
 		expect(t, diagnose(Evidence{WorldSize: 1, Ranks: []Rank{rank}, Stall: &Stall{For: time.Minute}}), class, 0)
 	}
 }

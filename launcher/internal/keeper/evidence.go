@@ -60,7 +60,7 @@ func (n node) launch() diagnose.Launch {
 func chunksSince(start time.Time, stream *output.Stream) []diagnose.Chunk {
 	var chunks []diagnose.Chunk
 	for _, chunk := range stream.Tail() {
-		chunks = append(chunks, diagnose.Chunk{At: chunk.At.Sub(start), Data: chunk.Data})
+		chunks = append(chunks, diagnose.Chunk{At: chunk.At.Sub(start), Data: chunk.Data, Delay: chunk.Delay})
 	}
 	return chunks
 }

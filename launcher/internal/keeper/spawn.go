@@ -156,7 +156,7 @@ func (n node) mayConverse(local int) bool {
 func (n node) adopt(w worker, local int) (streams [2]*output.Stream) {
 	for kind, channel := range w.channels {
 		route := n.route(local, output.Kind(kind))
-		// Errors are dated by their arrival, so standard error is always read at once.
+		// Most errors come on standard error and are dated by their arrival, so that is always read at once.
 		route.MayPace, route.After = output.Kind(kind) == output.Stdout && !n.mayConverse(local), streams[output.Stdout]
 		streams[kind] = n.console.Relay(channel, route)
 	}

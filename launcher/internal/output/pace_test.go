@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +22,7 @@ func TestWhenAStreamIsPaced(t *testing.T) {
 		want  bool
 	}{
 		"chatter":                 {[]reads{chatter}, true},
-		"ten lines a second":      {[]reads{{1000, 30, 100 * time.Millisecond}}, false},
+		"five lines a second":     {[]reads{{1000, 30, 200 * time.Millisecond}}, false},
 		"bulk in the chatter":     {[]reads{chatter, {1, bulkRead, 0}, chatter}, false},
 		"chatter long after bulk": {[]reads{{1, bulkRead, 0}, {1, 30, bulkPause}, chatter}, true},
 	} {
@@ -36,6 +37,19 @@ func TestWhenAStreamIsPaced(t *testing.T) {
 		if p.on != c.want || barred.on {
 			t.Errorf("%s: paced is %v, and %v where that is not allowed", name, p.on, barred.on)
 		}
+	}
+}
+
+func TestPacingOutlastsAShortSilence(t *testing.T) {
+	p := pace{on: true}
+	for _, size := range slices.Concat(make([]int, silentBeats-1), []int{30}, make([]int, silentBeats-1)) {
+		p.beatPassed(size)
+	}
+	if !p.on {
+		t.Error("it ended early")
+	}
+	if p.beatPassed(0); p.on {
+		t.Error("it did not end")
 	}
 }
 
@@ -92,8 +106,15 @@ func TestAPacedStreamLosesNothingAndKeepsItsPlaceBeforeTheOther(t *testing.T) {
 		write(Stdout)
 		awaitRead(Stdout)
 	}
+	writtenAt := time.Now()
+	time.Sleep(stampResolution) // so that it gets a stamp of its own
 	write(Stdout)
+	wroteBy := time.Now()
 	streams[Stdout].Close()
+	chunks := streams[Stdout].Tail()
+	if last := chunks[len(chunks)-1]; chunks[0].Delay != 0 || last.At.Before(writtenAt) || last.At.Add(-last.Delay).After(wroteBy) {
+		t.Errorf("written from %v to %v, but the chunks are %v", writtenAt, wroteBy, chunks)
+	}
 	streams[Stderr].Close()
 	c.Close(t.Context(), time.Minute, "")
 	if got, _ := os.ReadFile(path); string(got) != want.String() {

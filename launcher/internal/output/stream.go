@@ -2,6 +2,7 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"sync"
@@ -161,6 +162,7 @@ func (s *Stream) readOnce() int {
 	}
 	buffer := readBuffers.Get().(*[readSize]byte)
 	defer readBuffers.Put(buffer)
+	unreadSince := s.pace.look()
 	n, err := unix.Read(s.channel.ours, buffer[:])
 	if n <= 0 {
 		if !errors.Is(err, unix.EAGAIN) { // a terminal ends with EIO
@@ -177,7 +179,7 @@ func (s *Stream) readOnce() int {
 	}
 	now, data := time.Now(), buffer[:n]
 	s.pace.took(now, n)
-	s.tail.add(now, data)
+	s.tail.add(now, now.Sub(cmp.Or(unreadSince, now)), data)
 	if s.onError != nil && now.Sub(s.lastError) >= errorInterval && bytes.Contains(data, []byte("Error")) {
 		s.lastError = now
 		s.onError()

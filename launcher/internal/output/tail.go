@@ -16,11 +16,14 @@ const (
 type Chunk struct {
 	At   time.Time
 	Data []byte
+	// Delay is how long before At it may have been written. It is zero unless the stream was read on the beat.
+	Delay time.Duration
 }
 
 type stamp struct {
 	offset int64 // in the whole stream
 	at     time.Time
+	delay  time.Duration
 }
 
 // tail keeps the last bytes of a stream in a ring, which grows only as far as it is needed.
@@ -33,9 +36,9 @@ type tail struct {
 	lent bool
 }
 
-func (t *tail) add(at time.Time, data []byte) {
+func (t *tail) add(at time.Time, delay time.Duration, data []byte) {
 	if n := len(t.stamps); n == 0 || at.Sub(t.stamps[n-1].at) >= stampResolution {
-		t.stamps = append(t.stamps, stamp{t.total, at})
+		t.stamps = append(t.stamps, stamp{t.total, at, delay})
 	}
 	if t.lent {
 		t.ring, t.lent = slices.Clone(t.ring), false
@@ -89,7 +92,7 @@ func (t *tail) chunksFrom(from int64) (chunks []Chunk) {
 		for from < to {
 			start := int(from % int64(t.size))
 			end := min(start+int(to-from), len(t.ring))
-			chunks, from = append(chunks, Chunk{At: s.at, Data: t.ring[start:end:end]}), from+int64(end-start)
+			chunks, from = append(chunks, Chunk{At: s.at, Data: t.ring[start:end:end], Delay: s.delay}), from+int64(end-start)
 		}
 	}
 	return chunks

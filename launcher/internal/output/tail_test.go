@@ -16,7 +16,7 @@ func TestTailKeepsTheEndAndNeverDatesItEarly(t *testing.T) {
 		now := time.Unix(1, 0)
 		for _, data := range rapid.SliceOf(rapid.SliceOfN(rapid.Byte(), 1, 1500)).Draw(t, "reads") {
 			now = now.Add(time.Duration(rapid.IntRange(0, 5).Draw(t, "pause")) * time.Millisecond)
-			kept.add(now, data)
+			kept.add(now, 0, data)
 			all = append(all, data...)
 			for range data {
 				arrivals = append(arrivals, now)
@@ -25,7 +25,7 @@ func TestTailKeepsTheEndAndNeverDatesItEarly(t *testing.T) {
 		want := all[max(0, len(all)-kept.size):]
 		var got []byte
 		chunks := kept.chunks()
-		kept.add(now, make([]byte, kept.size)) // must not show in them
+		kept.add(now, 0, make([]byte, kept.size)) // must not show in them
 		for _, chunk := range chunks {
 			got = append(got, chunk.Data...)
 			borrowed := chunk.At.Equal(chunks[0].At) // text that lost its own stamp has the oldest one left
