@@ -83,7 +83,7 @@ func (f *front) watch() int {
 					status = <-said
 				}
 				if status < 0 {
-					return keeper.Rescue(f.config, f.id, f.start, os.Getpid(), f.keeper, death, f.orphans)
+					return keeper.Rescue(keeper.Dead{Config: f.config, RunID: f.id, Start: f.start, PID: f.keeper, Front: os.Getpid(), Death: death, Orphans: f.orphans})
 				}
 				return status
 			}

@@ -40,13 +40,14 @@ func ServeChild() {
 func rescueForParent(dead cfront.DeadKeeper) int {
 	proc.Listen(config.HandledSignals(dead.Config)) // so that none ends the rescue
 	front := os.Getppid()
-	tree := proc.Adopt(config.Marker(dead.RunID)).Of(front) // Adopt also finds out what this kernel can do
-	return keeper.Rescue(dead.Config, dead.RunID, dead.Start, front, dead.PID, dead.Death, func() []proc.Process {
+	tree := proc.TreeOf(front, config.Marker(dead.RunID))
+	orphans := func() []proc.Process {
 		if front == 1 { // not every descendant of an init is the job's
 			return nil
 		}
 		return tree.Members(func(pid int) bool { return pid == os.Getpid() })
-	})
+	}
+	return keeper.Rescue(keeper.Dead{Config: dead.Config, RunID: dead.RunID, Start: dead.Start, PID: dead.PID, Front: front, Death: dead.Death, Orphans: orphans})
 }
 
 // Run runs a job to its end, and returns the status to exit with. It takes over the process's signals and children, so

@@ -24,11 +24,22 @@ import (
 // rescueLimit is the wait for each step that uses a disk.
 const rescueLimit = 2 * time.Second
 
-// Rescue finishes, for the front, the work of a keeper that died. Its ranks died with it. orphans lists the processes
-// that are certain to have been theirs.
-func Rescue(settings *config.Config, id string, start time.Time, front, keeper int, status syscall.WaitStatus, orphans func() []proc.Process) int {
-	n := newNode(settings, id, start)
-	awaitHelpers(keeper, orphans)
+// Dead is a keeper that died in mid-job, and has been reaped.
+type Dead struct {
+	Config     *config.Config
+	RunID      string
+	Start      time.Time
+	PID, Front int
+	Death      syscall.WaitStatus
+	// Orphans lists the processes that are certain to have been its ranks'.
+	Orphans func() []proc.Process
+}
+
+// Rescue finishes, for the front, the work of a dead keeper. Its ranks died with it.
+func Rescue(dead Dead) int {
+	settings, id, orphans := dead.Config, dead.RunID, dead.Orphans
+	n := newNode(settings, id, dead.Start)
+	awaitHelpers(dead.PID, orphans)
 	n.run.Dir, _ = deadline.Run(rescueLimit, func() string { dir, _ := os.Getwd(); return dir })
 	n.store, n.keepsRecord = deadline.Run(rescueLimit, func() report.Store { store, _ := report.OpenStore(); return store })
 	if n.store.Dir != "" { // the keeper's lock is gone, and the run must not pass for dead before its record is saved
@@ -38,7 +49,7 @@ func Rescue(settings *config.Config, id string, start time.Time, front, keeper i
 	}
 	local, _ := deadline.Run(rescueLimit, scratch.FindUserDir)
 
-	attempt, parents := report.Attempt{Start: start}, []string{n.store.Dir, local}
+	attempt, parents := report.Attempt{Start: dead.Start}, []string{n.store.Dir, local}
 	resume := func() (found bool) {
 		var journal *shm.Journal
 		journal, parents = findJournal(id, parents)
@@ -51,7 +62,7 @@ func Rescue(settings *config.Config, id string, start time.Time, front, keeper i
 		return journal != nil
 	}
 	resumed := resume()
-	killed, survivors := proc.KillAll(deadrun.NewStrays(config.Marker(id), []int{front, 1}, proc.ControlGroups(os.Getpid()), settings.Spare, orphans()).List)
+	killed, survivors := proc.KillAll(deadrun.NewStrays(config.Marker(id), []int{dead.Front, 1}, proc.ControlGroups(os.Getpid()), settings.Spare, orphans()).List)
 	if !resumed {
 		resume() // gVisor frees a dead process's lock late
 	}
@@ -60,9 +71,9 @@ func Rescue(settings *config.Config, id string, start time.Time, front, keeper i
 	attempt.End, attempt.Stopped, attempt.Survivors = time.Now(), slices.Concat(attempt.Stopped, killed), survivors
 	n.run.Add(attempt)
 
-	how := fmt.Sprintf("exited with status %d", status.ExitStatus())
-	if status.Signaled() {
-		how = "died of " + display.SignalName(status.Signal())
+	how := fmt.Sprintf("exited with status %d", dead.Death.ExitStatus())
+	if dead.Death.Signaled() {
+		how = "died of " + display.SignalName(dead.Death.Signal())
 	}
 	n.view.Outcome = supervise.Outcome{Outcome: report.Failed, ExitCode: exit.Broken, Error: "muster's keeper process " + how + ", so the job was ended"}
 	for _, step := range []work{node.buildReport, node.writeReports, node.saveRecord} {

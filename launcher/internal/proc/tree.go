@@ -30,11 +30,11 @@ func Adopt(marker string) *Tree {
 	}
 }
 
-// Of returns the tree of another process that has asked to adopt orphans. Only Members and Find work on that.
-func (t *Tree) Of(root int) *Tree {
-	other := *t
-	other.root = root
-	return &other
+// TreeOf returns the tree of another process that has asked to adopt orphans. Only Members and Find work on that.
+func TreeOf(root int, marker string) *Tree {
+	tree := Adopt(marker) // the kernel has granted the other what it grants this one
+	tree.root = root
+	return tree
 }
 
 // Members lists the living descendants, newest first, without the excepted children and all that is below them.
