@@ -17,9 +17,9 @@ import (
 
 const (
 	// launchPairs are the independent samples. tFactor is Student's t for a 95% interval over that many.
-	launchPairs, tFactor = 30, 2.045
-	warmUpSteps          = 100
-	measuredSpan         = 10 * time.Second
+	launchPairs, tFactor  = 30, 2.045
+	warmUpSteps           = 100
+	pairedSpan, aloneSpan = 10 * time.Second, 5 * time.Second
 	// largerModel is the number of extra layers that makes a step about ten times as long.
 	largerModel = 16
 )
@@ -31,22 +31,24 @@ func (b bench) stepCost() {
 }
 
 func (b bench) compareSteps(extraLayers int) {
-	var logRatios []float64
-	var total [2]usage
+	var inJob, inMuster, together []float64 // logarithms of ratios
+	var plainStep float64
 	for pair := range launchPairs {
-		used := b.trainSideBySide(pair, extraLayers)
-		logRatios = append(logRatios, math.Log(used[0].perStep(used[0].all)/used[1].perStep(used[1].all)))
-		for i, u := range used {
-			total[i] = usage{total[i].all + u.all, total[i].own + u.own, total[i].steps + u.steps}
-		}
+		ours, plain, alone := b.trainPair(pair, extraLayers)
+		job, own := math.Log(ours.perStep()/plain.perStep()), math.Log1p(alone.own.Seconds()/alone.job.Seconds())
+		inJob, inMuster, together = append(inJob, job), append(inMuster, own), append(together, job+own)
+		plainStep += plain.perStep() / launchPairs
 	}
+	fmt.Printf("CPU time of a training step of %.1f ms under a shell: more under muster (%d pairs of launches)\n", plainStep, launchPairs)
+	printIncrease("in the job's processes", inJob)
+	printIncrease("in muster's own", inMuster)
+	printIncrease("together", together)
+}
+
+func printIncrease(what string, logRatios []float64) {
 	mean, margin := meanAndMargin(logRatios)
-	more := func(logRatio float64) float64 { return 100 * math.Expm1(logRatio) }
-	ours, plain := total[0], total[1]
-	fmt.Printf("CPU time of a training step, with the launcher's (%d pairs of launches, %.0f and %.0f steps)\n", launchPairs, ours.steps, plain.steps)
-	fmt.Printf("  muster %.3f ms, shell %.3f ms: %+.2f%% (95%% interval %+.2f%% to %+.2f%%)\n",
-		ours.perStep(ours.all), plain.perStep(plain.all), more(mean), more(mean-margin), more(mean+margin))
-	fmt.Printf("  of that, muster's own processes %.3f ms\n", ours.perStep(ours.own))
+	percent := func(logRatio float64) float64 { return 100 * math.Expm1(logRatio) }
+	fmt.Printf("  %-22s %+.2f%% (95%% interval %+.2f%% to %+.2f%%)\n", what, percent(mean), percent(mean-margin), percent(mean+margin))
 }
 
 func meanAndMargin(samples []float64) (mean, margin float64) {
@@ -61,17 +63,22 @@ func meanAndMargin(samples []float64) (mean, margin float64) {
 	return mean, tFactor * math.Sqrt(variance/count)
 }
 
-// usage is the CPU time of all processes of a job and of the launcher's own, and the steps made in it.
+// usage is the CPU time of a job's processes and of muster's own, and the steps made in it.
 type usage struct {
-	all, own time.Duration
+	job, own time.Duration
 	steps    float64
 }
 
-func (u usage) perStep(cpu time.Duration) float64 { return milliseconds(cpu) / u.steps }
+func (u usage) since(before usage) usage {
+	return usage{u.job - before.job, u.own - before.own, u.steps - before.steps}
+}
 
-// trainSideBySide returns the usage under muster and under the shell. On two cores the kernel lets the jobs take
-// turns every few milliseconds, so the machine's changes of speed meet both alike.
-func (b bench) trainSideBySide(pair, extraLayers int) (used [2]usage) {
+func (u usage) perStep() float64 { return milliseconds(u.job) / u.steps }
+
+// trainPair runs the job under muster and under the shell at once. On two cores the kernel lets them take turns every
+// few milliseconds, so the machine's changes of speed meet both alike. Then muster's job runs on alone: most of muster's own
+// work goes by the clock, and would count double against a job at half speed.
+func (b bench) trainPair(pair, extraLayers int) (ours, plain, alone usage) {
 	var jobs [2]trainer
 	for i := range jobs {
 		which := (i + pair) % 2
@@ -83,20 +90,20 @@ func (b bench) trainSideBySide(pair, extraLayers int) (used [2]usage) {
 		}
 	}
 	trees := [2][]int{treeOf(jobs[0].Process.Pid), treeOf(jobs[1].Process.Pid)}
-	before := [2]usage{jobs[0].usage(trees[0]), jobs[1].usage(trees[1])}
-	time.Sleep(measuredSpan)
-	for i, job := range jobs {
-		now := job.usage(trees[i])
-		used[i] = usage{now.all - before[i].all, now.own - before[i].own, now.steps - before[i].steps}
-	}
-	check(jobs[0].Process.Signal(unix.SIGTERM))
+	ours, plain = jobs[0].usage(trees[0]), jobs[1].usage(trees[1])
+	time.Sleep(pairedSpan)
+	ours, plain = jobs[0].usage(trees[0]).since(ours), jobs[1].usage(trees[1]).since(plain)
 	for _, pid := range trees[1] {
 		_ = unix.Kill(pid, unix.SIGKILL) // one may have ended with its parent
 	}
-	for _, job := range jobs {
-		_ = job.Wait() // it reports the signal
-	}
-	return used
+	_ = jobs[1].Wait() // it reports the signal
+
+	alone = jobs[0].usage(trees[0])
+	time.Sleep(aloneSpan)
+	alone = jobs[0].usage(trees[0]).since(alone)
+	check(jobs[0].Process.Signal(unix.SIGTERM))
+	_ = jobs[0].Wait() // as above
+	return ours, plain, alone
 }
 
 // trainer is a job of two ranks, each of which prints a line for each step.
@@ -129,9 +136,10 @@ func (t trainer) usage(tree []int) usage {
 	for _, pid := range tree {
 		var used unix.Timespec
 		check(unix.ClockGettime(int32(^pid<<3|2), &used)) // the clock that clock_getcpuclockid gives
-		u.all += time.Duration(used.Nano())
 		if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); filepath.Base(program) == muster {
 			u.own += time.Duration(used.Nano())
+		} else {
+			u.job += time.Duration(used.Nano())
 		}
 	}
 	return u
