@@ -76,8 +76,8 @@ func (u usage) since(before usage) usage {
 func (u usage) perStep() float64 { return milliseconds(u.job) / u.steps }
 
 // trainPair runs the job under muster and under the shell at once. On two cores the kernel lets them take turns every
-// few milliseconds, so the machine's changes of speed meet both alike. Then muster's job runs on alone: most of muster's own
-// work goes by the clock, and would count double against a job at half speed.
+// few milliseconds, so the machine's changes of speed meet both alike. Then muster's job runs on alone: most of
+// muster's own work goes by the clock, and would count double against a job at half speed.
 func (b bench) trainPair(pair, extraLayers int) (ours, plain, alone usage) {
 	var jobs [2]trainer
 	for i := range jobs {

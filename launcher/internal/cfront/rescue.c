@@ -11,22 +11,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { tries = 3, runtime_threads = 16, rounds = 300, waiting_rounds = 50, round_microseconds = 10000 };
+enum { tries = 3, runtime_threads = 16, rounds = 300, waiting_rounds = 50, dying_rounds = 20, round_microseconds = 10000 };
 
-static void reap_ended(void) {
-	while (waitpid(-1, 0, WNOHANG | __WALL) > 0) continue;
+// reap_ended returns whether a child is left.
+static int reap_ended(void) {
+	pid_t pid;
+	while ((pid = waitpid(-1, 0, WNOHANG | __WALL)) > 0) continue;
+	return pid == 0;
 }
 
-// A child counts against the limits on processes until it is reaped.
-static int is_at_process_limit(void) {
-	reap_ended();
+// has_room finds out by forking whether the limits on processes let a Go runtime start.
+static int has_room(void) {
 	pid_t children[runtime_threads];
 	int made = 0;
 	while (made < runtime_threads && (children[made] = fork()) > 0) made++;
 	if (made < runtime_threads && children[made] == 0) _exit(0);
 	int refused = made < runtime_threads && errno == EAGAIN;
 	while (made > 0) waitpid(children[--made], 0, 0);
-	return refused;
+	return !refused;
 }
 
 static pid_t killed[tries * rounds];
@@ -51,13 +53,17 @@ static pid_t next_to_kill(void) {
 }
 
 // kill_until_room cannot tell whom to spare, so it kills as few as it can. It first lets the ranks, which die with the
-// keeper, give their threads back.
+// keeper, give their threads back, and then each victim. A child counts against the limits until it is reaped.
 static void kill_until_room(void) {
-	for (int round = 0; round < rounds && is_at_process_limit(); round++) {
-		pid_t orphan = round < waiting_rounds ? 0 : next_to_kill();
-		if (orphan) {
-			kill(orphan, SIGKILL);
-			killed[killed_count++] = orphan;
+	pid_t victim = 0;
+	for (int round = 0, next_kill = waiting_rounds; round < rounds; round++) {
+		int victim_ended = victim && waitpid(victim, 0, WNOHANG | __WALL) != 0;
+		int has_children = reap_ended();
+		if (has_room() || (!has_children && round >= waiting_rounds)) return;
+		if ((victim_ended || round >= next_kill) && (victim = next_to_kill())) {
+			kill(victim, SIGKILL);
+			killed[killed_count++] = victim;
+			next_kill = round + dying_rounds;
 		}
 		usleep(round_microseconds);
 	}
@@ -71,8 +77,9 @@ static void become_rescuer(pid_t front) {
 	while (sigtimedwait(&all, 0, &(struct timespec){0}) > 0) continue; // stops that were sent to the front's group
 }
 
-// finishes reaps the orphans too, as the rescue ends them. A whole rescue exits with exit_broken, and a crash does not.
-static int finishes(pid_t rescuer) {
+// await_rescuer returns whether it finished: a whole rescue exits with exit_broken, and a crash does not. It reaps the
+// orphans too, as the rescue ends them.
+static int await_rescuer(pid_t rescuer) {
 	int status;
 	pid_t pid;
 	while ((pid = waitpid(-1, &status, WUNTRACED | __WALL)) > 0 && (pid != rescuer || WIFSTOPPED(status)))
@@ -91,7 +98,7 @@ enum role cfront_rescue(void) {
 			become_rescuer(front);
 			return in_rescuer;
 		}
-		finished = rescuer > 0 && finishes(rescuer);
+		finished = rescuer > 0 && await_rescuer(rescuer);
 	}
 	if (killed_count) dprintf(STDERR_FILENO, "muster: sent SIGKILL to %d of the job's processes first, as the limit on processes left no room to clean up\n", killed_count);
 	if (!finished) dprintf(STDERR_FILENO, "muster: its keeper process died, and the clean-up failed too; run muster clean\n");

@@ -31,9 +31,8 @@ type account struct {
 	sign
 	blame    blameRank
 	at       time.Duration
-	delay    time.Duration // how long before at the error may have been printed
-	uncaught bool          // the error's traceback reaches the top of the program
-	undated  bool          // the error is from a file, and at is only the time of the last output
+	uncaught bool // the error's traceback reaches the top of the program
+	undated  bool // the error is from a file, and at is only the time of the last output
 	// work and lines are the scanner's counts at the error.
 	work, lines int
 	// struck bounds when the cause of the failure came, and workedAt is the last sign of progress before a stop, or 0.
@@ -129,7 +128,7 @@ func (a *account) adopt(cause *event, others []*event) {
 	if a.signal != 0 && a.level != somethingElseFailed && a.fatalSignal() != a.signal && (a.Exited || !a.oneStream) {
 		a.says = "had a child process that " + a.says
 	}
-	a.work, a.lines, a.delay, a.undated, a.uncaught = cause.work, cause.lines, cause.delay, cause.undated, cause.uncaught
+	a.work, a.lines, a.undated, a.uncaught = cause.work, cause.lines, cause.undated, cause.uncaught
 	a.at, a.quote, a.message, a.deadly = cause.at, withoutBuildPaths(root.quote), root.message(), cause.voice >= side || root.explainsLaterErrors()
 	// A line from native code has no stack, but the exception that follows it does.
 	stacks := [][]frame{root.stack}

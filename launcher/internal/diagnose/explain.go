@@ -153,7 +153,7 @@ func precedes(e, cause *event) bool {
 // sharpens reports whether an error that was not fatal gives the reason for one that was.
 func sharpens(e, cause *event) bool {
 	next, known := e.root(), cause.root()
-	earlier, stronger := e.earliest() <= cause.at+streamSkew, next.level() > known.level()
+	earlier, stronger := e.at <= cause.at+streamSkew, next.level() > known.level()
 	classed := next.level() != plainException
 	switch {
 	case e.voice == logged && earlier && next.level() == namesCause && known.is(next.sign.class) && (stronger || next.isNarrowerThan(known)):

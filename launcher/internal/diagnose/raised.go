@@ -40,8 +40,8 @@ func (s *scanner) withRaised(events []*event, e *Evidence, rank *Rank, f fate) [
 		switch printed := printedCopy(events, raised); {
 		case printed != nil && (own || printed.uncaught):
 			printed.errors = raised.errors
-			if own && printed.delay > 0 { // the record's time is exact
-				printed.at, printed.delay = min(printed.at, dump.At), 0
+			if own && printed.stdout { // a busy standard output is read late
+				printed.at = min(printed.at, dump.At)
 			}
 			raised = printed
 		case own:

@@ -53,7 +53,7 @@ func (s *scanner) lastRuleLine(heard func(speaker) bool) (last *ruleLine) {
 	if !s.inFile && s.lastAt-last.at > streamSkew {
 		followers = s.lines - last.lines
 	}
-	if followers > ruleLineReach || followers > 0 && !last.marked || !s.inFile && s.lastWork.earliest()-last.at > streamSkew {
+	if followers > ruleLineReach || followers > 0 && !last.marked || !s.inFile && s.lastWork.at-last.at > streamSkew {
 		return nil
 	}
 	return last
@@ -66,7 +66,7 @@ func (s *scanner) ruleOnNextLine(e *event) *Rule {
 	if s.inFile || state == nil || state.ruleLine == nil || e.voice != fatal {
 		return nil
 	}
-	if t := state.ruleLine; t.lines == e.lines+1 && t.at >= e.at && t.earliest()-e.at < streamSkew {
+	if t := state.ruleLine; t.lines == e.lines+1 && t.at >= e.at && t.at-e.at < streamSkew {
 		return t.rule
 	}
 	return nil

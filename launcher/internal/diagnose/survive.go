@@ -60,7 +60,7 @@ func (s *scanner) survived(e *event, f fate, last bool) bool {
 		return e.handled && !diedOfIt && (!final || f.Code != 1 || s.lines-e.lines > recoveryReach)
 	case f.oneStream:
 		return e.handled || e.work+2 < s.resumed || e.voice != fatal && worked > 2
-	case s.lastWork.earliest()-e.at < streamSkew:
+	case s.lastWork.at-e.at < streamSkew:
 		return (e.handled || worked > 1) && !diedOfIt
 	}
 	return !diedOfIt || f.exitAt-e.firstWork.at > exitFlush

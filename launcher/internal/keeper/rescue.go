@@ -31,7 +31,7 @@ type Dead struct {
 	Start      time.Time
 	PID, Front int
 	Death      syscall.WaitStatus
-	// Orphans lists the processes that are certain to have been its ranks'.
+	// Orphans lists the processes that are certain to be the job's.
 	Orphans func() []proc.Process
 }
 

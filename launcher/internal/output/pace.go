@@ -7,13 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Waking for each line of each rank would cost a busy job several percent of a core. Such streams are read together on
-// a beat instead.
+// Waking for each line of a job that prints hundreds a second would cost it several percent of a core. Such a stream
+// is read on a beat instead.
 const (
 	// beat is also that of package shm, so that one wake-up serves both.
 	beat = 50 * time.Millisecond
-	// A stream is paced after chattyReads small reads within chattySpan, and until silentBeats in a row bring nothing.
-	chattyReads, chattySpan, silentBeats = 10, time.Second, 5
+	// A stream is paced after chattyReads small reads within chattySpan.
+	chattyReads, chattySpan = 40, time.Second
 	// A read of bulkRead shows that the job could fill its pipe within a beat. The stream is then not paced for bulkPause.
 	bulkRead, bulkPause = 16 << 10, time.Minute
 )
@@ -22,20 +22,8 @@ const (
 type pace struct {
 	allowed, on bool
 	reads       int
-	silent      int // beats
 	since       time.Time
 	notBefore   time.Time
-	lookedAt    time.Time // zero unless the stream has been paced since that look
-}
-
-// look comes before each read. It returns the time from which text may have lain unread, or the zero time if the
-// stream has been read promptly.
-func (p *pace) look() (unreadSince time.Time) {
-	unreadSince, p.lookedAt = p.lookedAt, time.Time{}
-	if p.on {
-		p.lookedAt = time.Now()
-	}
-	return unreadSince
 }
 
 // took counts a read.
@@ -45,16 +33,14 @@ func (p *pace) took(now time.Time, size int) {
 	}
 	if p.reads++; size >= bulkRead {
 		p.on, p.notBefore = false, now.Add(bulkPause)
-	} else if !p.on && p.reads >= chattyReads && p.allowed && now.After(p.notBefore) {
-		p.on, p.silent, p.lookedAt = true, 0, now
+	} else if p.reads >= chattyReads && p.allowed && now.After(p.notBefore) {
+		p.on = true
 	}
 }
 
 // beatPassed ends the pacing of a stream that has fallen silent.
 func (p *pace) beatPassed(size int) {
-	if size > 0 {
-		p.silent = 0
-	} else if p.silent++; p.silent >= silentBeats {
+	if size == 0 {
 		p.on, p.reads = false, 0
 	}
 }

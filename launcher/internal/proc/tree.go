@@ -31,8 +31,9 @@ func Adopt(marker string) *Tree {
 }
 
 // TreeOf returns the tree of another process that has asked to adopt orphans. Only Members and Find work on that.
+// This process asks the same, to learn what the kernel has granted the other.
 func TreeOf(root int, marker string) *Tree {
-	tree := Adopt(marker) // the kernel has granted the other what it grants this one
+	tree := Adopt(marker)
 	tree.root = root
 	return tree
 }
