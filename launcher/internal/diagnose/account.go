@@ -31,8 +31,9 @@ type account struct {
 	sign
 	blame    blameRank
 	at       time.Duration
-	uncaught bool // the error's traceback reaches the top of the program
-	undated  bool // the error is from a file, and at is only the time of the last output
+	delay    time.Duration // how long before at the error may have been printed
+	uncaught bool          // the error's traceback reaches the top of the program
+	undated  bool          // the error is from a file, and at is only the time of the last output
 	// work and lines are the scanner's counts at the error.
 	work, lines int
 	// struck bounds when the cause of the failure came, and workedAt is the last sign of progress before a stop, or 0.

@@ -167,25 +167,13 @@ func (j *job) ownFailure(top member) *ruling {
 	others := j.all.where(func(m member) bool { return m.Blame == ownFatalError && m.Class != top.Class })
 	if rivals := j.mayHaveComeFirst(r.culprits); len(rivals) > 0 {
 		r.doubt()
-		r.Evidence = append(r.Evidence, "perhaps a moment before, "+j.sentence(rivals[:1], rivals[0].Says, rivals[0].Likely))
+		r.Evidence = append(r.Evidence, "perhaps before that, "+j.sentence(rivals[:1], rivals[0].Says, rivals[0].Likely))
 		others = others.where(func(m member) bool { return m.rank != rivals[0].rank })
 	}
 	if len(others) > 0 {
 		r.Evidence = append(r.Evidence, "besides, "+j.sentence(others[:1], others[0].Says, others[0].Likely))
 	}
 	return r
-}
-
-// mayHaveComeFirst returns the ranks with as strong a claim as the culprits', whose errors were read too late to say
-// that they came after.
-func (j *job) mayHaveComeFirst(culprits members) members {
-	top := culprits[0]
-	if top.Class == GPUHardware { // another rank's error does not cause that
-		return nil
-	}
-	return j.all.with(top.Blame).where(func(m member) bool {
-		return m.Delay > 0 && m.lead()+m.Delay > top.lead() && !slices.ContainsFunc(culprits, func(c member) bool { return c.rank == m.rank })
-	})
 }
 
 // doubt takes back a ruling's certainty.

@@ -2,15 +2,17 @@ package diagnose
 
 import (
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
 
+const (
+	ms         = time.Millisecond
+	valueError = "Traceback (most recent call last):\n  File \"/srv/job/train.py\", line 3, in <module>\n    wait()\nValueError: no answer\n"
+)
+
 func TestErrorsThatWereReadLate(t *testing.T) {
-	const (
-		ms         = time.Millisecond
-		valueError = "Traceback (most recent call last):\n  File \"/srv/job/train.py\", line 3, in <module>\n    wait()\nValueError: no answer\n"
-	)
 	// Rank 0 prints its error at 1,021 ms, and is read at once.
 	for name, c := range map[string]struct {
 		text               string
@@ -19,7 +21,7 @@ func TestErrorsThatWereReadLate(t *testing.T) {
 	}{
 		"the hook knows the time": {keyError, 1051 * ms, 50 * ms, 1002 * ms, "rank 1 raised KeyError", ""},
 		"it knows a later time":   {keyError, 1051 * ms, 50 * ms, 1040 * ms, "rank 0 raised ValueError", ""},
-		"either may be first":     {keyError, 1051 * ms, 50 * ms, 0, "rank 0 raised ValueError, probably", "perhaps a moment before, rank 1 raised KeyError"},
+		"either may be first":     {keyError, 1051 * ms, 50 * ms, 0, "rank 0 raised ValueError, probably", "perhaps before that, rank 1 raised KeyError"},
 		"later all the same":      {keyError, 1101 * ms, 50 * ms, 0, "rank 0 raised ValueError", ""},
 		"read at once":            {keyError, 1051 * ms, 0, 0, "rank 0 raised ValueError", ""},
 		"the same error":          {valueError, 1051 * ms, 50 * ms, 0, "both ranks raised ValueError", ""},
@@ -36,13 +38,43 @@ func TestErrorsThatWereReadLate(t *testing.T) {
 	}
 }
 
-func TestALineThatWasReadLateDoesNotShowThatAnErrorWasSurvived(t *testing.T) {
-	rank := Rank{
-		PID: 10, Exit: exited(2*time.Second, 1),
-		Stderr: []Chunk{{At: time.Second, Data: []byte(keyError)}},
-		Stdout: []Chunk{{At: time.Second + 55*time.Millisecond, Delay: 50 * time.Millisecond, Data: []byte("step 12 loss 0.5\n")}},
+func TestARankThatWasReadLateKeepsItsDelayAmongOthersOfItsKind(t *testing.T) {
+	raises := func(rank int, text string, at, delay time.Duration) Rank {
+		return Rank{Rank: rank, LocalRank: rank, Exit: exited(2*time.Second, 1), Stdout: []Chunk{{At: at, Delay: delay, Data: []byte(text)}}}
 	}
-	if cause := diagnose(Evidence{Dir: "/srv/job", WorldSize: 1, Ranks: []Rank{rank}}).Cause; cause.Class != PythonException {
+	ranks := []Rank{raises(0, valueError, 1021*ms, 0), raises(1, keyError, 1051*ms, 50*ms), raises(2, keyError, 1030*ms, 0)}
+	if cause := diagnose(Evidence{Dir: "/srv/job", WorldSize: 3, Teardown: 2001 * ms, Ranks: ranks}).Cause; cause.Certain {
 		t.Errorf("got %+v", cause)
+	}
+}
+
+func TestARankIsJudgedAtBothEndsOfADelay(t *testing.T) {
+	const work = "step 12 loss 0.5\n"
+	late := func(at time.Duration, text string) []Chunk {
+		return []Chunk{{At: at, Delay: 50 * ms, Data: []byte(text)}}
+	}
+	failure := []Chunk{{At: time.Second, Data: []byte(keyError)}}
+	stopped := &Exit{At: 2 * time.Second, Status: syscall.WaitStatus(syscall.SIGTERM)}
+	for name, c := range map[string]struct {
+		rank      Rank
+		blame     blameRank
+		uncertain bool
+	}{
+		"work with the error":            {Rank{Stderr: failure, Stdout: late(1030*ms, work), Exit: exited(2*time.Second, 1)}, ownFatalError, false},
+		"work with it, or after":         {Rank{Stderr: failure, Stdout: late(1070*ms, work), Exit: exited(2*time.Second, 1)}, ownFatalError, true},
+		"work after it":                  {Rank{Stderr: failure, Stdout: late(1120*ms, work), Exit: exited(2*time.Second, 1)}, failedSilently, false},
+		"an error at a launcher's stop":  {Rank{Stdout: late(1030*ms, keyError), LauncherSignal: time.Second, Exit: stopped}, ownFatalError, true},
+		"an error just after a teardown": {Rank{Stdout: late(1530*ms, keyError), Sent: []SentSignal{{At: 1500 * ms}}, Exit: stopped}, errorAfterStop, false},
+	} {
+		if q := inquire(&Evidence{Teardown: 1500 * ms}, &c.rank); q.blame != c.blame || q.uncertain != c.uncertain {
+			t.Errorf("%s: the blame is %d, and uncertain is %v", name, q.blame, q.uncertain)
+		}
+	}
+}
+
+func TestAnInnerRankKeepsLastWordsThatWereReadAfterItsEnd(t *testing.T) {
+	rank := Rank{Exit: exited(time.Second, 3), Stdout: []Chunk{{At: 1030 * ms, Delay: 50 * ms, Data: []byte("giving up\n")}}}
+	if got := inquire(&Evidence{Worker: &Rank{}}, &rank).lastLines; !slices.Equal(got, []string{"giving up"}) {
+		t.Errorf("got %q", got)
 	}
 }

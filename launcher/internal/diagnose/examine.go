@@ -131,6 +131,9 @@ func (f *Findings) fill(ranks []rankKind, maxKinds, maxDetails int) {
 			r.Stack = f.addStack(r.stack, index < maxDetails)
 			f.Kinds = append(f.Kinds, r.kind)
 		}
+		if k := &f.Kinds[index]; r.Delay > 0 { // the first of a kind to be read need not be the first to fail
+			k.Delay = max(k.Delay, r.Lead+r.Delay-k.Lead)
+		}
 		f.Members[r.First-first] = byte(index)
 	}
 }
@@ -145,7 +148,7 @@ func (r rankKind) coarse() rankKind {
 	if r.End.failed() {
 		end.Code = 1
 	}
-	return rankKind{kind: kind{First: r.First, Blame: r.Blame, End: end, Lead: r.Lead}}
+	return rankKind{kind: kind{First: r.First, Blame: r.Blame, End: end, Lead: r.Lead, Delay: r.Delay}}
 }
 
 func (f *Findings) addStack(s stack, whole bool) int {

@@ -19,6 +19,8 @@ type inquiry struct {
 	account
 	rank      *Rank
 	lastLines []string
+	// troubled says that the rank failed, or showed an error of any kind.
+	troubled bool
 }
 
 // inquireAll uses several cores, as a teardown waits for it.
@@ -37,8 +39,8 @@ func inquireAll(e *Evidence) []inquiry {
 	return inquiries
 }
 
-// inquire reads everything that was recorded of one rank.
-func inquire(e *Evidence, rank *Rank) inquiry {
+// inquireAsDated takes the times of a rank's output for exact.
+func inquireAsDated(e *Evidence, rank *Rank) inquiry {
 	f := fateOf(e, rank)
 	s, lines := scanOutput(e, rank, f)
 	lastAt := time.Duration(0)
@@ -53,7 +55,7 @@ func inquire(e *Evidence, rank *Rank) inquiry {
 	events = append(events, deaths...)
 	slices.SortStableFunc(events, byOrder)
 
-	q := inquiry{account: s.accountOf(events, f), rank: rank, lastLines: lastLinesOf(lines, f.stoppedAt)}
+	q := inquiry{account: s.accountOf(events, f), rank: rank, lastLines: lastLinesOf(lines, f.stoppedAt), troubled: f.failed() || len(events) > 0}
 	s.applyRules(&q.account, anySpeaker)
 	q.leakWarning = slices.ContainsFunc(q.lastLines, warnsOfLeaks)
 	if e.Worker != nil && f.failed() { // what follows is its launcher's

@@ -20,10 +20,7 @@ type line struct {
 	text      string
 }
 
-// earliest is the first moment at which the line can have been written.
-func (l line) earliest() time.Duration { return l.at - l.delay }
-
-func (l line) with(text string) line {
+func (l line) withText(text string) line {
 	l.text = text
 	return l
 }
@@ -32,8 +29,8 @@ func (l line) with(text string) line {
 type splitter struct {
 	emit    func(line)
 	pending []byte
-	// next is the pending line without its text.
-	next line
+	// origin is when and on which stream the pending text came.
+	origin line
 }
 
 func (s *splitter) write(chunk Chunk) {
@@ -64,7 +61,7 @@ func (s *splitter) add(from Chunk, piece []byte) {
 	if len(piece) == 0 {
 		return
 	}
-	s.next.at, s.next.delay, s.pending = from.At, from.Delay, append(s.pending, piece...)
+	s.origin.at, s.origin.delay, s.pending = from.At, from.Delay, append(s.pending, piece...)
 	if len(s.pending) > maxLineBytes {
 		s.pending = append(s.pending[:maxLineBytes/2], s.pending[len(s.pending)-maxLineBytes/2:]...)
 	}
@@ -75,11 +72,11 @@ func (s *splitter) flush() {
 	text := strings.TrimRight(display.Plain(string(s.pending)), " ")
 	s.pending = s.pending[:0]
 	if end := barEnd(text); end > 0 && end < len(text) {
-		s.emit(s.next.with(text[:end]))
+		s.emit(s.origin.withText(text[:end]))
 		text = text[end:]
 	}
 	if text != "" {
-		s.emit(s.next.with(text))
+		s.emit(s.origin.withText(text))
 	}
 }
 
@@ -103,7 +100,7 @@ func linesOf(rank Rank) []line {
 	var lines []line
 	for i, chunks := range [][]Chunk{rank.Stdout, rank.Stderr} {
 		var own []line
-		stream := splitter{emit: func(l line) { own = append(own, l) }, next: line{stdout: i == 0}}
+		stream := splitter{emit: func(l line) { own = append(own, l) }, origin: line{stdout: i == 0}}
 		for _, chunk := range chunks {
 			stream.write(chunk)
 		}

@@ -73,7 +73,7 @@ func (s *scanner) read(who speaker, l line) {
 	// A logger that writes JSON puts a whole traceback in one line.
 	if strings.Contains(l.text, `(most recent call last):\n`) {
 		for text := range strings.SplitSeq(strings.ReplaceAll(l.text, `\"`, `"`), `\n`) {
-			s.read(who, l.with(text))
+			s.read(who, l.withText(text))
 		}
 		return
 	}
@@ -94,7 +94,7 @@ func (s *scanner) read(who speaker, l line) {
 	state.dump = nil
 	consumed, e := state.tracebacks.read(l, folded)
 	if !consumed {
-		s.lines, s.lastAt = s.lines+1, l.earliest()
+		s.lines, s.lastAt = s.lines+1, l.at
 		e = s.readAlone(state, l, folded)
 		s.noteRuleLine(state, l, folded, e != nil)
 	}

@@ -12,7 +12,8 @@ import (
 const (
 	// beat is also that of package shm, so that one wake-up serves both.
 	beat = 50 * time.Millisecond
-	// A stream is paced after chattyReads small reads within chattySpan.
+	// A stream is paced after chattyReads small reads within chattySpan. Pacing sooner would cost less, but would
+	// reorder the lines of ranks that print in turn, and slow a job whose lines are answered.
 	chattyReads, chattySpan = 40, time.Second
 	// A read of bulkRead shows that the job could fill its pipe within a beat. The stream is then not paced for bulkPause.
 	bulkRead, bulkPause = 16 << 10, time.Minute
@@ -24,6 +25,7 @@ type pace struct {
 	reads       int
 	since       time.Time
 	notBefore   time.Time
+	lookedAt    time.Time // when the stream was last read on the beat, or left the poller
 }
 
 // took counts a read.
@@ -83,7 +85,7 @@ func (s *Stream) leavePoller() bool {
 		return false
 	}
 	_ = s.file.Close() // nothing was written
-	s.file, s.channel.ours = nil, fd
+	s.file, s.channel.ours, s.pace.lookedAt = nil, fd, time.Now()
 	widen(fd, s.tail.size)
 	return true
 }

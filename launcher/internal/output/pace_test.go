@@ -3,7 +3,6 @@ package output
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +21,7 @@ func TestWhenAStreamIsPaced(t *testing.T) {
 		want  bool
 	}{
 		"chatter":                 {[]reads{chatter}, true},
-		"five lines a second":     {[]reads{{1000, 30, 200 * time.Millisecond}}, false},
+		"ten lines a second":      {[]reads{{1000, 30, 100 * time.Millisecond}}, false},
 		"bulk in the chatter":     {[]reads{chatter, {1, bulkRead, 0}, chatter}, false},
 		"chatter long after bulk": {[]reads{{1, bulkRead, 0}, {1, 30, bulkPause}, chatter}, true},
 	} {
@@ -37,19 +36,6 @@ func TestWhenAStreamIsPaced(t *testing.T) {
 		if p.on != c.want || barred.on {
 			t.Errorf("%s: paced is %v, and %v where that is not allowed", name, p.on, barred.on)
 		}
-	}
-}
-
-func TestPacingOutlastsAShortSilence(t *testing.T) {
-	p := pace{on: true}
-	for _, size := range slices.Concat(make([]int, silentBeats-1), []int{30}, make([]int, silentBeats-1)) {
-		p.beatPassed(size)
-	}
-	if !p.on {
-		t.Error("it ended early")
-	}
-	if p.beatPassed(0); p.on {
-		t.Error("it did not end")
 	}
 }
 

@@ -2,7 +2,6 @@ package output
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"os"
 	"sync"
@@ -162,7 +161,10 @@ func (s *Stream) readOnce() int {
 	}
 	buffer := readBuffers.Get().(*[readSize]byte)
 	defer readBuffers.Put(buffer)
-	unreadSince := s.pace.look()
+	unreadSince := s.pace.lookedAt
+	if s.file == nil {
+		s.pace.lookedAt = time.Now()
+	}
 	n, err := unix.Read(s.channel.ours, buffer[:])
 	if n <= 0 {
 		if !errors.Is(err, unix.EAGAIN) { // a terminal ends with EIO
@@ -179,7 +181,11 @@ func (s *Stream) readOnce() int {
 	}
 	now, data := time.Now(), buffer[:n]
 	s.pace.took(now, n)
-	s.tail.add(now, now.Sub(cmp.Or(unreadSince, now)), data)
+	var delay time.Duration
+	if s.file == nil {
+		delay = now.Sub(unreadSince)
+	}
+	s.tail.add(now, delay, data)
 	if s.onError != nil && now.Sub(s.lastError) >= errorInterval && bytes.Contains(data, []byte("Error")) {
 		s.lastError = now
 		s.onError()
