@@ -101,6 +101,23 @@ func TestSweepKeepsCrashesAndTheLivingAndForgetOnlyTheLiving(t *testing.T) {
 	}
 }
 
+// A shell goes on with its script after a Ctrl-C, unless the command has died of the signal.
+func TestAnInterruptedPythonStillDiesOfSIGINT(t *testing.T) {
+	pythons.Each(t, func(t *testing.T, python string) {
+		for _, imports := range []string{"os", "json", "threading"} {
+			h := newHook(t)
+			cmd := hooked(t, h, python, "", "import "+imports+"\ndef train(): raise KeyboardInterrupt\ntrain()")
+			out, _ := cmd.CombinedOutput() // it fails by design
+			if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGINT {
+				t.Errorf("with %s: %v after %s", imports, cmd.ProcessState, out)
+			}
+			if raised := h.Processes(time.Now())[0].Raised; raised == nil || !strings.HasSuffix(raised.Text, "line 2, in train\nKeyboardInterrupt\n") {
+				t.Errorf("with %s, it told %+v", imports, raised)
+			}
+		}
+	})
+}
+
 func crashed(h *Hook) []inner.Process {
 	return slices.DeleteFunc(h.Processes(time.Now()), func(p inner.Process) bool { return p.Crash == nil })
 }

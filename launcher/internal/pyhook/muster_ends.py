@@ -25,7 +25,21 @@ at_end: list[Callable[[], None]] = []
 def describe(error: BaseException) -> str:
     import traceback
 
-    text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    return shortened("".join(traceback.format_exception(type(error), error, error.__traceback__)))
+
+
+def describe_interrupt(error: KeyboardInterrupt) -> str:
+    """Imports nothing: in Python 3.12 and older, an eval in a module turns the coming death by SIGINT into exit 1."""
+    places, entry = [], error.__traceback__
+    while entry:
+        code = entry.tb_frame.f_code
+        places.append(f'  File "{code.co_filename}", line {entry.tb_lineno}, in {code.co_name}\n')
+        entry = entry.tb_next
+    last = f"KeyboardInterrupt: {error}" if str(error) else "KeyboardInterrupt"
+    return shortened(f"Traceback (most recent call last):\n{''.join(places)}{last}\n")
+
+
+def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]}\n{text[-_LONGEST_TEXT // 2 :]}"
 
 
@@ -38,7 +52,8 @@ def tell_uncaught() -> None:
         _told_by, top = os.getpid(), error.__traceback__.tb_frame
         # pytest and debuggers put exceptions there too, which were caught.
         if top.f_back is None and top.f_code.co_name in ("<module>", "_run_module_as_main"):
-            muster_channel.send("raised", text=describe(error))
+            text = describe_interrupt(error) if type(error) is KeyboardInterrupt else describe(error)
+            muster_channel.send("raised", text=text)
     except Exception:  # the output has it too
         pass
 
