@@ -137,7 +137,7 @@ func oneIf(set bool) int {
 }
 
 func noReport(id string) error {
-	return fmt.Errorf("run %s has no report: it is still running, or was killed outright; see muster status", id)
+	return fmt.Errorf("run %s has no report: it is still running, or was killed outright; muster logs %[1]s shows its output", id)
 }
 
 func (s Store) findByID(id string) (*Report, error) {
