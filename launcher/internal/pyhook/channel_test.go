@@ -103,15 +103,31 @@ func TestSweepKeepsCrashesAndTheLivingAndForgetOnlyTheLiving(t *testing.T) {
 
 // A shell goes on with its script after a Ctrl-C, unless the command has died of the signal.
 func TestAnInterruptedPythonStillDiesOfSIGINT(t *testing.T) {
+	const script = `
+def train():
+    try: raise ValueError("bad batch")
+    finally: raise KeyboardInterrupt
+train()`
+	const told = `Traceback (most recent call last):
+  File "<string>", line 3, in train
+ValueError: bad batch
+
+During handling of the above exception, another exception occurred:
+
+Traceback (most recent call last):
+  File "<string>", line 5, in <module>
+  File "<string>", line 4, in train
+KeyboardInterrupt
+`
 	pythons.Each(t, func(t *testing.T, python string) {
 		for _, imports := range []string{"os", "json", "threading"} {
 			h := newHook(t)
-			cmd := hooked(t, h, python, "", "import "+imports+"\ndef train(): raise KeyboardInterrupt\ntrain()")
+			cmd := hooked(t, h, python, "", "import "+imports+script)
 			out, _ := cmd.CombinedOutput() // it fails by design
 			if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGINT {
 				t.Errorf("with %s: %v after %s", imports, cmd.ProcessState, out)
 			}
-			if raised := h.Processes(time.Now())[0].Raised; raised == nil || !strings.HasSuffix(raised.Text, "line 2, in train\nKeyboardInterrupt\n") {
+			if raised := h.Processes(time.Now())[0].Raised; raised == nil || raised.Text != told {
 				t.Errorf("with %s, it told %+v", imports, raised)
 			}
 		}

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 _LONGEST_TEXT = 48 << 10
+_CAUSED = "The above exception was the direct cause of the following exception:"
+_DURING = "During handling of the above exception, another exception occurred:"
 _first_pid = os.getpid()
 _told_by = 0  # the PID that has sent its exception
 at_end: list[Callable[[], None]] = []
@@ -28,15 +30,30 @@ def describe(error: BaseException) -> str:
     return shortened("".join(traceback.format_exception(type(error), error, error.__traceback__)))
 
 
-def describe_interrupt(error: KeyboardInterrupt) -> str:
+def describe_interrupt(error: BaseException) -> str:
     """Imports nothing: in Python 3.12 and older, an eval in a module turns the coming death by SIGINT into exit 1."""
-    places, entry = [], error.__traceback__
+    text, seen = plain_traceback(error), {id(error)}
+    while True:
+        earlier, link = error.__cause__, _CAUSED
+        if earlier is None and not error.__suppress_context__:
+            earlier, link = error.__context__, _DURING
+        if earlier is None or id(earlier) in seen:
+            return shortened(text)
+        seen.add(id(earlier))
+        error, text = earlier, f"{plain_traceback(earlier)}\n{link}\n\n{text}"
+
+
+def plain_traceback(error: BaseException) -> str:
+    lines, entry = ["Traceback (most recent call last):"], error.__traceback__
     while entry:
         code = entry.tb_frame.f_code
-        places.append(f'  File "{code.co_filename}", line {entry.tb_lineno}, in {code.co_name}\n')
+        lines.append(f'  File "{code.co_filename}", line {entry.tb_lineno}, in {code.co_name}')
         entry = entry.tb_next
-    last = f"KeyboardInterrupt: {error}" if str(error) else "KeyboardInterrupt"
-    return shortened(f"Traceback (most recent call last):\n{''.join(places)}{last}\n")
+    kind, message = type(error), str(error)
+    name = (
+        kind.__qualname__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__qualname__}"
+    )
+    return "\n".join([*lines, f"{name}: {message}" if message else name, ""])
 
 
 def shortened(text: str) -> str:
