@@ -166,7 +166,7 @@ func (j *job) ownFailure(top member) *ruling {
 	r.Advice = append(j.fileOnSomeNodes(top), r.Advice...)
 	others := j.all.where(func(m member) bool { return m.Blame == ownFatalError && m.Class != top.Class })
 	if rivals := j.mayHaveComeFirst(r.culprits); len(rivals) > 0 {
-		r.doubt()
+		r.doubt(", and probably failed first")
 		r.Evidence = append(r.Evidence, "perhaps before that, "+j.sentence(rivals[:1], rivals[0].Says, rivals[0].Likely))
 		others = others.where(func(m member) bool { return m.rank != rivals[0].rank })
 	}
@@ -176,10 +176,10 @@ func (j *job) ownFailure(top member) *ruling {
 	return r
 }
 
-// doubt takes back a ruling's certainty.
-func (r *ruling) doubt() {
+// doubt takes back a ruling's certainty, and ends its summary with words that say so.
+func (r *ruling) doubt(words string) {
 	if r.Certain && len(r.culprits) > 0 && !strings.Contains(r.Summary, "probably") {
-		r.Summary += ", probably"
+		r.Summary += words
 	}
 	r.Certain = false
 }

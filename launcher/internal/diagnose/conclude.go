@@ -55,7 +55,7 @@ func (j *job) findings(r *ruling, d *collective.Difference) []training.Finding {
 func (j *job) cause(r *ruling) *Cause {
 	// Ranks that only wait, or lose a peer, may do so for one that is out of sight.
 	if j.elsewhere > 0 && j.all[0].Blame < failedInCollective && r.Class != NaNLoss && r.Class != CollectiveMismatch {
-		r.doubt()
+		r.doubt(", probably")
 		r.Evidence = append(slices.Clip(r.Evidence), fmt.Sprintf("the cause may be among the job's %d other ranks, which this muster does not see", j.elsewhere))
 	}
 	c := r.Cause

@@ -11,33 +11,45 @@ import (
 // inquire reads everything that was recorded of one rank. Output that was read late is judged at both ends of its delay.
 func inquire(e *Evidence, rank *Rank) inquiry {
 	late := inquireAsDated(e, rank)
-	if !late.troubled || !slices.ContainsFunc(rank.Stdout, func(c Chunk) bool { return c.Delay > 0 }) {
+	if !late.anyError || !slices.ContainsFunc(rank.Stdout, func(c Chunk) bool { return c.Delay > 0 }) {
 		return late
 	}
 	backdated := *rank
-	backdated.Stdout = backdate(rank.Stdout, e.Teardown)
+	backdated.Stdout = backdate(rank, e.Teardown)
 	early := inquireAsDated(e, &backdated)
 	if early.blame > late.blame {
 		early.rank, early.uncertain = rank, true
 		return early
 	}
-	late.uncertain = late.uncertain || early.blame != late.blame || early.says != late.says
+	if differs := early.blame != late.blame || early.says != late.says; differs && !late.diedOfItsOwnSignal() {
+		late.uncertain = true
+	}
 	if late.cause != nil && !late.cause.proven {
 		late.delay = max(0, late.at-early.at)
 	}
-	if e.Worker != nil { // nothing is read at the moment when such a rank ends
+	if e.Worker != nil { // an inner rank's exit does not make muster read, so its last lines can be stamped after it
 		late.lastLines = early.lastLines
 	}
 	return late
 }
 
-// backdate moves each chunk to the start of its delay, but not across the teardown, which begins by reading all output.
-func backdate(chunks []Chunk, teardown time.Duration) []Chunk {
-	moved := make([]Chunk, len(chunks))
-	for i, c := range chunks {
-		if moved[i] = (Chunk{At: c.At - c.Delay, Data: c.Data}); teardown > 0 && c.At >= teardown {
-			moved[i].At = max(moved[i].At, teardown)
+func (q *inquiry) diedOfItsOwnSignal() bool {
+	return q.failed() && q.signal != 0 && q.signal == q.fatalSignal()
+}
+
+// backdate moves each chunk of standard output to the start of its delay. All that it holds is read before each chunk
+// of standard error and before the teardown, so no chunk moves across those.
+func backdate(rank *Rank, teardown time.Duration) []Chunk {
+	moved, stderr := make([]Chunk, len(rank.Stdout)), rank.Stderr
+	var floor time.Duration
+	for i, c := range rank.Stdout {
+		for ; len(stderr) > 0 && stderr[0].At < c.At; stderr = stderr[1:] {
+			floor = max(floor, stderr[0].At+1)
 		}
+		if c.At >= teardown {
+			floor = max(floor, teardown)
+		}
+		moved[i] = Chunk{At: max(c.At-c.Delay, floor), Data: c.Data}
 	}
 	return moved
 }
@@ -46,7 +58,7 @@ func backdate(chunks []Chunk, teardown time.Duration) []Chunk {
 // that they came after.
 func (j *job) mayHaveComeFirst(culprits members) members {
 	top := culprits[0]
-	if top.Class == GPUHardware { // another rank's error does not cause that
+	if top.Class == GPUHardware { // another rank's error does not cause a hardware fault
 		return nil
 	}
 	return j.all.with(top.Blame).where(func(m member) bool {

@@ -21,7 +21,7 @@ func TestErrorsThatWereReadLate(t *testing.T) {
 	}{
 		"the hook knows the time": {keyError, 1051 * ms, 50 * ms, 1002 * ms, "rank 1 raised KeyError", ""},
 		"it knows a later time":   {keyError, 1051 * ms, 50 * ms, 1040 * ms, "rank 0 raised ValueError", ""},
-		"either may be first":     {keyError, 1051 * ms, 50 * ms, 0, "rank 0 raised ValueError, probably", "perhaps before that, rank 1 raised KeyError"},
+		"either may be first":     {keyError, 1051 * ms, 50 * ms, 0, "rank 0 raised ValueError, and probably failed first", "perhaps before that, rank 1 raised KeyError"},
 		"later all the same":      {keyError, 1101 * ms, 50 * ms, 0, "rank 0 raised ValueError", ""},
 		"read at once":            {keyError, 1051 * ms, 0, 0, "rank 0 raised ValueError", ""},
 		"the same error":          {valueError, 1051 * ms, 50 * ms, 0, "both ranks raised ValueError", ""},
@@ -54,6 +54,7 @@ func TestARankIsJudgedAtBothEndsOfADelay(t *testing.T) {
 		return []Chunk{{At: at, Delay: 50 * ms, Data: []byte(text)}}
 	}
 	failure := []Chunk{{At: time.Second, Data: []byte(keyError)}}
+	caught := []Chunk{{At: time.Second, Data: []byte(expand("@caught") + "KeyError: 'x'\n")}}
 	stopped := &Exit{At: 2 * time.Second, Status: syscall.WaitStatus(syscall.SIGTERM)}
 	for name, c := range map[string]struct {
 		rank      Rank
@@ -62,6 +63,7 @@ func TestARankIsJudgedAtBothEndsOfADelay(t *testing.T) {
 	}{
 		"work with the error":            {Rank{Stderr: failure, Stdout: late(1030*ms, work), Exit: exited(2*time.Second, 1)}, ownFatalError, false},
 		"work with it, or after":         {Rank{Stderr: failure, Stdout: late(1070*ms, work), Exit: exited(2*time.Second, 1)}, ownFatalError, true},
+		"work after a caught error":      {Rank{Stderr: caught, Stdout: late(1040*ms, work+work+work), Exit: exited(2*time.Second, 3)}, failedSilently, false},
 		"work after it":                  {Rank{Stderr: failure, Stdout: late(1120*ms, work), Exit: exited(2*time.Second, 1)}, failedSilently, false},
 		"an error at a launcher's stop":  {Rank{Stdout: late(1030*ms, keyError), LauncherSignal: time.Second, Exit: stopped}, ownFatalError, true},
 		"an error just after a teardown": {Rank{Stdout: late(1530*ms, keyError), Sent: []SentSignal{{At: 1500 * ms}}, Exit: stopped}, errorAfterStop, false},

@@ -19,8 +19,8 @@ type inquiry struct {
 	account
 	rank      *Rank
 	lastLines []string
-	// troubled says that the rank failed, or showed an error of any kind.
-	troubled bool
+	// anyError says that the rank failed, or showed an error of any kind.
+	anyError bool
 }
 
 // inquireAll uses several cores, as a teardown waits for it.
@@ -55,7 +55,7 @@ func inquireAsDated(e *Evidence, rank *Rank) inquiry {
 	events = append(events, deaths...)
 	slices.SortStableFunc(events, byOrder)
 
-	q := inquiry{account: s.accountOf(events, f), rank: rank, lastLines: lastLinesOf(lines, f.stoppedAt), troubled: f.failed() || len(events) > 0}
+	q := inquiry{account: s.accountOf(events, f), rank: rank, lastLines: lastLinesOf(lines, f.stoppedAt), anyError: f.failed() || len(events) > 0}
 	s.applyRules(&q.account, anySpeaker)
 	q.leakWarning = slices.ContainsFunc(q.lastLines, warnsOfLeaks)
 	if e.Worker != nil && f.failed() { // what follows is its launcher's
