@@ -22,6 +22,7 @@ _VERSION = 1
 # The kernel hands out the lowest free number. A higher one than this would make every fork copy a larger table.
 _HIGHEST_DESCRIPTOR = 16383
 _closerange = os.closerange
+_access = os.access  # a job's tests may replace it with a mock that counts its calls
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), *b'"\\')}
 _channel: Channel | None = None
 __all__ = ["Channel", "clock", "has_hook", "send"]
@@ -82,7 +83,7 @@ def send(kind: str, **values: int | str) -> None:
 
 
 def has_hook(pid: int) -> bool:
-    return _channel is not None and os.path.exists(f"{_channel.prefix}.{pid}")
+    return _channel is not None and _access(f"{_channel.prefix}.{pid}", os.F_OK)
 
 
 def _encode(value: int | str | list[int]) -> str:

@@ -30,8 +30,8 @@ def describe(error: BaseException) -> str:
     return shortened("".join(traceback.format_exception(type(error), error, error.__traceback__)))
 
 
-def describe_interrupt(error: BaseException) -> str:
-    """Imports nothing: in Python 3.12 and older, an eval in a module turns the coming death by SIGINT into exit 1."""
+def describe_without_imports(error: BaseException) -> str:
+    """Leaves out source lines, notes and the members of an exception group."""
     text, seen = plain_traceback(error), {id(error)}
     while True:
         earlier, link = error.__cause__, _CAUSED
@@ -69,7 +69,8 @@ def tell_uncaught() -> None:
         _told_by, top = os.getpid(), error.__traceback__.tb_frame
         # pytest and debuggers put exceptions there too, which were caught.
         if top.f_back is None and top.f_code.co_name in ("<module>", "_run_module_as_main"):
-            text = describe_interrupt(error) if type(error) is KeyboardInterrupt else describe(error)
+            # In Python 3.12 and older, an eval in an imported module turns the coming death by SIGINT into exit 1.
+            text = describe_without_imports(error) if type(error) is KeyboardInterrupt else describe(error)
             muster_channel.send("raised", text=text)
     except Exception:  # the output has it too
         pass

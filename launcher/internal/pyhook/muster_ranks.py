@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _MOST_RECORDS = 4096  # of one kind, so that a process that starts children for ever keeps its file small
 _LOCAL_RANK_VARIABLES = ("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID")
+# The opcodes that return. To import their names could run a file of the job's that is called opcode.py.
+_RETURNS = [function.__code__.co_code[-2] for function in (lambda: None, lambda value: value)]
 _sent: dict[str, int] = {}  # how many records of each kind this process has sent
 _enabled = _watches_kills = False
 _started_as_rank = "RANK" in os.environ
@@ -33,11 +35,18 @@ class Watched:
 
     def __init__(self, module: Any, name: str, before: Callable[..., None]) -> None:
         self.__wrapped__, self.__module__, self.__name__ = getattr(module, name), module.__name__, name
-        self.before = before
+        self.__doc__, self.before = self.__wrapped__.__doc__, before
 
     def __call__(self, *args: object) -> object:
         self.before(*args)
-        return self.__wrapped__(*args)
+        try:
+            return self.__wrapped__(*args)
+        except BaseException as error:
+            muster_watch.drop_own_frame(error)
+            raise
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.__wrapped__, name)
 
     def __reduce__(self) -> str:
         return self.__name__
@@ -91,15 +100,15 @@ def before_exit(status: object = None, *_: object) -> None:
 
 def exit_was_caught() -> bool:
     """The program has then run on to its last line."""
-    from opcode import opname
-
-    return _outermost is not None and opname[_outermost.f_code.co_code[_outermost.f_lasti]].startswith("RETURN_")
+    return _outermost is not None and _outermost.f_code.co_code[_outermost.f_lasti] in _RETURNS
 
 
 def note_exit(status: object, error: BaseException | None) -> None:
     try:
         code = status & 255 if isinstance(status, int) else int(status is not None)
-        text = muster_ends.describe(error) if code and isinstance(error, Exception) else ""
+        # The program is still running, and an import could run a file of its own that is named like a standard module.
+        describe = muster_ends.describe if "traceback" in sys.modules else muster_ends.describe_without_imports
+        text = describe(error) if code and isinstance(error, Exception) else ""
         if not (isinstance(error, SystemExit) and _exit_asked.get("code") == code):  # else it is only passed on
             _exit_asked.update(code=code, text=text, since=muster_channel.clock())
     except Exception:

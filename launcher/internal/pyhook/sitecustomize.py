@@ -46,13 +46,15 @@ if sys.version_info[:2] >= (3, 8):  # noqa: UP036
 sys.dont_write_bytecode = _no_bytecode
 _folder = os.path.dirname(__file__)
 sys.path[:] = [_entry for _entry in sys.path if _entry != _folder]
-_ours = sys.modules.pop("sitecustomize")
+_ours, _missing = sys.modules.pop("sitecustomize"), None
 try:
     __import__("sitecustomize")
 except ImportError as _error:
     if getattr(_error, "name", "sitecustomize") != "sitecustomize":
         raise
+    _missing = _error
 finally:
-    sys.modules.setdefault("sitecustomize", _ours)  # the import in progress expects to find one
     if _warm:
         _warm.start()
+if _missing:
+    raise _missing  # site ignores this, and the job can still import a module of its own by that name

@@ -175,6 +175,29 @@ func TestCulpritsErrorFileIsHandedOn(t *testing.T) {
 	}
 }
 
+func TestHookLeavesAJobItsOwnModulesAndMocks(t *testing.T) {
+	t.Parallel()
+	const runs = "import sys; print('ran'); sys.exit(0)\n"
+	eachPython(t, func(t *testing.T, python string) {
+		for name, c := range map[string]struct{ module, text, script string }{
+			"sitecustomize":       {"sitecustomize.py", "mark = 1\n", "import sitecustomize; print(hasattr(sitecustomize, 'mark'))"},
+			"an exit on an error": {"token.py", runs, "import sys\ntry: open('missing')\nexcept OSError: sys.exit(3)"},
+			"a healthy exit":      {"opcode.py", runs, "import sys; sys.exit(0)"},
+			"sys.exit's names":    {"unused.py", "", "import sys; print(sys.exit.__qualname__, sys.exit.__doc__)"},
+			"a mock": {"unused.py", "", "import subprocess, unittest.mock as m\n" +
+				"with m.patch('os.path.exists') as exists: subprocess.run(['true'])\nprint(exists.call_count)"},
+		} {
+			job := e2e.NewJob(t)
+			job.Write(c.module, c.text)
+			job.Write("job.py", c.script+"\n")
+			plain := job.Launch(job.Command(python, "job.py")).Wait()
+			if got := job.Run("--nproc-per-node", "1", python, "job.py"); got.Status != plain.Status || got.Stdout != plain.Stdout {
+				t.Errorf("%s: got %d and %q, but without muster %d and %q", name, got.Status, got.Stdout, plain.Status, plain.Stdout)
+			}
+		}
+	})
+}
+
 func TestHookChainsToTheUsersOwnAndCanBeTurnedOff(t *testing.T) {
 	t.Parallel()
 	e2e.NeedPython(t)
