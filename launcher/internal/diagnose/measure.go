@@ -100,6 +100,10 @@ func (a *account) measureMemory(record *health.Record) {
 	if rate, grows := growth(memory.Usage); grows {
 		a.tips = append(a.tips, "memory rose steadily, by "+health.FormatBytes(rate)+" a minute: look for data kept across steps")
 	}
+	refused := a.says == ranOutOfMemory && a.level == namesCause // by the allocator, and not by a monitor such as that of Ray
+	if refused && *memory.PeakUsedBytes < *memory.TotalBytes/2 {
+		a.tips = append(a.tips, "most memory was free when last seen: look for one huge allocation at that line, or a limit such as ulimit -v")
+	}
 	a.tips = append(a.tips, record.Place.MemoryFix(*memory.TotalBytes/2*3))
 }
 

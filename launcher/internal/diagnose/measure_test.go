@@ -51,6 +51,7 @@ func TestMeasurements(t *testing.T) {
 		"a kill that it did not count":    {sigkill, health.Record{OOMKills: health.OOMKills{Cgroup: none, Machine: one}}, Killed, []string{"counted no OOM kill"}},
 		"a kill somewhere on the machine": {sigkill, health.Record{OOMKills: health.OOMKills{Machine: one, Latest: now}}, Killed, []string{"perhaps this one"}},
 		"a kill on a full machine":        {sigkill, health.Record{Memory: limited, OOMKills: health.OOMKills{Machine: one, Latest: now}}, HostOOM, []string{"probably"}},
+		"a refusal with memory to spare":  {raising("MemoryError"), health.Record{Memory: health.Memory{Usage: pool(16*gib, gib)}}, HostOOM, []string{"ulimit -v"}},
 		"words outrank the counter":       {raising("KeyError: 'x'"), health.Record{OOMKills: health.OOMKills{Cgroup: one, Latest: now}}, PythonException, nil},
 		"a bus error with shm full": {sigbus, health.Record{Place: health.PlaceDocker, Shm: pool(64<<20, 64<<20)},
 			ShmExhausted, []string{"/dev/shm holds 64 MiB", "--shm-size=2g"}},

@@ -54,6 +54,7 @@ type sign struct {
 const (
 	hadNoGPU          = "was given no GPU that it can use"
 	rejectedArguments = "rejected the command line"
+	ranOutOfMemory    = "ran out of host memory"
 	killedForMemory   = "was killed for want of host memory"
 )
 

@@ -74,7 +74,7 @@ func hostSigns() []sign {
 		class: PythonException, level: namesCause, phrases: []string{"cannot allocate memory in static tls block"},
 		advice: []string{"memory did not run out: import that library first, or name it in LD_PRELOAD"},
 	}, {
-		class: HostOOM, level: namesCause, says: "ran out of host memory",
+		class: HostOOM, level: namesCause, says: ranOutOfMemory,
 		phrases: []string{"defaultcpuallocator:", "cannot allocate memory", "can't allocate memory", "[errno 12]", "(os error 12)",
 			"^memoryerror", ": memoryerror", "arraymemoryerror", "arrowmemoryerror", "std::bad_alloc", "unable to allocate*for an array with",
 			"memory allocation of*bytes failed", "oom when allocating tensor*by allocator cpu", "oom when allocating tensor*by allocator mklcpu",

@@ -127,7 +127,7 @@ func rayObjectSigns() []sign {
 			"amount of memory on this node available for tasks and actors"},
 		advice: []string{"lower object_store_memory: it must leave room for the tasks within the memory that this node or container has"},
 	}, {
-		class: HostOOM, level: plainException, says: "ran out of host memory",
+		class: HostOOM, level: plainException, says: ranOutOfMemory,
 		phrases: []string{"rayoutofmemoryerror: more than", "of the memory on node*is used"},
 		advice: []string{"run fewer tasks or actors on a node, by giving each more num_cpus, or use less memory in each",
 			"the object store counts too: lower object_store_memory"},
