@@ -134,6 +134,18 @@ KeyboardInterrupt
 	})
 }
 
+func TestErrorsAreDescribedWithoutImports(t *testing.T) {
+	const script = `
+import sys
+class Bad(Exception):
+    def __str__(self): raise TypeError
+for error in Bad(), SyntaxError("invalid syntax", ("model.py", 2, 1, "x =")):
+    print(*sys.modules["muster_ends"].describe_without_imports(error).splitlines()[1:], sep="|")`
+	pythons.Each(t, func(t *testing.T, python string) {
+		expectOutput(t, hooked(t, newHook(t), python, "", script), "Bad: <exception str() failed>\n  File \"model.py\", line 2|SyntaxError: invalid syntax\n")
+	})
+}
+
 func crashed(h *Hook) []inner.Process {
 	return slices.DeleteFunc(h.Processes(time.Now()), func(p inner.Process) bool { return p.Crash == nil })
 }

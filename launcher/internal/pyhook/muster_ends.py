@@ -49,11 +49,16 @@ def plain_traceback(error: BaseException) -> str:
         code = entry.tb_frame.f_code
         lines.append(f'  File "{code.co_filename}", line {entry.tb_lineno}, in {code.co_name}')
         entry = entry.tb_next
-    kind, message = type(error), str(error)
-    name = (
-        kind.__qualname__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__qualname__}"
-    )
-    return "\n".join([*lines, f"{name}: {message}" if message else name, ""])
+    try:
+        message = str(error)
+    except Exception:
+        message = "<exception str() failed>"
+    if isinstance(error, SyntaxError) and error.lineno:
+        lines.append(f'  File "{error.filename}", line {error.lineno}')
+        message = error.msg
+    kind = type(error)
+    module = "" if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}."
+    return "\n".join([*lines, module + kind.__qualname__ + (f": {message}" if message else ""), ""])
 
 
 def shortened(text: str) -> str:

@@ -33,16 +33,23 @@ _outermost: FrameType | None = None
 class Watched:
     """Replaces a built-in function. Like one, it is no method of a class that holds it, and pickles by name."""
 
+    # A finalizer may call it while the interpreter shuts down, when globals are gone.
+    errors_at_shutdown = (AttributeError, NameError, TypeError)
+    drop_own_frame = staticmethod(muster_watch.drop_own_frame)
+
     def __init__(self, module: Any, name: str, before: Callable[..., None]) -> None:
         self.__wrapped__, self.__module__, self.__name__ = getattr(module, name), module.__name__, name
         self.__doc__, self.before = self.__wrapped__.__doc__, before
 
     def __call__(self, *args: object) -> object:
-        self.before(*args)
+        try:
+            self.before(*args)
+        except self.errors_at_shutdown:
+            pass
         try:
             return self.__wrapped__(*args)
         except BaseException as error:
-            muster_watch.drop_own_frame(error)
+            self.drop_own_frame(error)
             raise
 
     def __getattr__(self, name: str) -> object:
@@ -107,7 +114,8 @@ def note_exit(status: object, error: BaseException | None) -> None:
     try:
         code = status & 255 if isinstance(status, int) else int(status is not None)
         # The program is still running, and an import could run a file of its own that is named like a standard module.
-        describe = muster_ends.describe if "traceback" in sys.modules else muster_ends.describe_without_imports
+        loaded = sys.modules.keys() >= {"traceback", "ast", "tokenize"}
+        describe = muster_ends.describe if loaded else muster_ends.describe_without_imports
         text = describe(error) if code and isinstance(error, Exception) else ""
         if not (isinstance(error, SystemExit) and _exit_asked.get("code") == code):  # else it is only passed on
             _exit_asked.update(code=code, text=text, since=muster_channel.clock())

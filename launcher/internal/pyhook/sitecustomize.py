@@ -46,7 +46,8 @@ if sys.version_info[:2] >= (3, 8):  # noqa: UP036
 sys.dont_write_bytecode = _no_bytecode
 _folder = os.path.dirname(__file__)
 sys.path[:] = [_entry for _entry in sys.path if _entry != _folder]
-_ours, _missing = sys.modules.pop("sitecustomize"), None
+_ours = sys.modules.pop("sitecustomize")  # Python 2 clears the globals of a module that nothing refers to
+_missing = None
 try:
     __import__("sitecustomize")
 except ImportError as _error:

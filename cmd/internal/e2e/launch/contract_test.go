@@ -180,10 +180,13 @@ func TestHookLeavesAJobItsOwnModulesAndMocks(t *testing.T) {
 	const runs = "import sys; print('ran'); sys.exit(0)\n"
 	eachPython(t, func(t *testing.T, python string) {
 		for name, c := range map[string]struct{ module, text, script string }{
-			"sitecustomize":       {"sitecustomize.py", "mark = 1\n", "import sitecustomize; print(hasattr(sitecustomize, 'mark'))"},
-			"an exit on an error": {"token.py", runs, "import sys\ntry: open('missing')\nexcept OSError: sys.exit(3)"},
-			"a healthy exit":      {"opcode.py", runs, "import sys; sys.exit(0)"},
-			"sys.exit's names":    {"unused.py", "", "import sys; print(sys.exit.__qualname__, sys.exit.__doc__)"},
+			"sitecustomize":          {"sitecustomize.py", "mark = 1\n", "import sitecustomize; print(hasattr(sitecustomize, 'mark'))"},
+			"an exit on an error":    {"token.py", runs, "import sys\ntry: open('missing')\nexcept OSError: sys.exit(3)"},
+			"the same after logging": {"ast.py", runs, "import logging, sys\ntry: open('missing').read()\nexcept OSError: sys.exit(3)"},
+			"a late finalizer": {"unused.py", "", "import os, sys\nclass Late:\n def __del__(self, end=sys.exit, write=os.write, ended=SystemExit):\n" +
+				"  try: end(0)\n  except ended: write(1, b'caught')\nos.late, sys.late = Late(), Late()"},
+			"a healthy exit":   {"opcode.py", runs, "import sys; sys.exit(0)"},
+			"sys.exit's names": {"unused.py", "", "import sys; print(sys.exit.__qualname__, sys.exit.__doc__)"},
 			"a mock": {"unused.py", "", "import subprocess, unittest.mock as m\n" +
 				"with m.patch('os.path.exists') as exists: subprocess.run(['true'])\nprint(exists.call_count)"},
 		} {
