@@ -147,6 +147,10 @@ func (j *job) ownFailure(top member) *ruling {
 			(m.Detail.Location == top.Detail.Location || top.Class != PythonException)
 	})...)
 	r.Summary = j.sentence(r.culprits, top.Says, top.Likely)
+	rivals := j.mayHaveComeFirst(r.culprits)
+	if len(rivals) > 0 {
+		r.doubt(", and probably failed first")
+	}
 	if len(r.culprits.ranks()) > 1 {
 		r.Evidence = append(r.Evidence, "the details are those of "+j.name(members{top}))
 	}
@@ -165,8 +169,7 @@ func (j *job) ownFailure(top member) *ruling {
 	}
 	r.Advice = append(j.fileOnSomeNodes(top), r.Advice...)
 	others := j.all.where(func(m member) bool { return m.Blame == ownFatalError && m.Class != top.Class })
-	if rivals := j.mayHaveComeFirst(r.culprits); len(rivals) > 0 {
-		r.doubt(", and probably failed first")
+	if len(rivals) > 0 {
 		r.Evidence = append(r.Evidence, "perhaps before that, "+j.sentence(rivals[:1], rivals[0].Says, rivals[0].Likely))
 		others = others.where(func(m member) bool { return m.rank != rivals[0].rank })
 	}

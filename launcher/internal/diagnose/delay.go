@@ -21,7 +21,8 @@ func inquire(e *Evidence, rank *Rank) inquiry {
 		early.rank, early.uncertain = rank, true
 		return early
 	}
-	if differs := early.blame != late.blame || early.says != late.says; differs && !late.diedOfItsOwnSignal() {
+	differs := early.blame != late.blame || early.says != late.says
+	if differs && !late.diedOfItsOwnSignal() { // a wait status is certain, whatever was printed before it
 		late.uncertain = true
 	}
 	if late.cause != nil && !late.cause.proven {
@@ -37,14 +38,14 @@ func (q *inquiry) diedOfItsOwnSignal() bool {
 	return q.failed() && q.signal != 0 && q.signal == q.fatalSignal()
 }
 
-// backdate moves each chunk of standard output to the start of its delay. All that it holds is read before each chunk
-// of standard error and before the teardown, so no chunk moves across those.
+// backdate moves each chunk of standard output to the start of its delay. Its pipe is drained at each read of standard
+// error and before the teardown, so no chunk moves across those.
 func backdate(rank *Rank, teardown time.Duration) []Chunk {
 	moved, stderr := make([]Chunk, len(rank.Stdout)), rank.Stderr
 	var floor time.Duration
 	for i, c := range rank.Stdout {
 		for ; len(stderr) > 0 && stderr[0].At < c.At; stderr = stderr[1:] {
-			floor = max(floor, stderr[0].At+1)
+			floor = max(floor, stderr[0].At+1) // at equal times, standard output sorts first
 		}
 		if c.At >= teardown {
 			floor = max(floor, teardown)

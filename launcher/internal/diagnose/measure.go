@@ -100,11 +100,13 @@ func (a *account) measureMemory(record *health.Record) {
 	if rate, grows := growth(memory.Usage); grows {
 		a.tips = append(a.tips, "memory rose steadily, by "+health.FormatBytes(rate)+" a minute: look for data kept across steps")
 	}
+	fix := record.Place.MemoryFix(*memory.TotalBytes / 2 * 3)
 	refused := a.says == ranOutOfMemory && a.level == namesCause // by the allocator, and not by a monitor such as that of Ray
 	if refused && *memory.PeakUsedBytes < *memory.TotalBytes/2 {
-		a.tips = append(a.tips, "most memory was free when last seen: look for one huge allocation at that line, or a limit such as ulimit -v")
+		a.tips = append(a.tips, "over half of the memory seemed free: look for one huge allocation, or a limit such as ulimit -v")
+		fix = "if the job does need that much, " + fix
 	}
-	a.tips = append(a.tips, record.Place.MemoryFix(*memory.TotalBytes/2*3))
+	a.tips = append(a.tips, fix)
 }
 
 // growth reports whether a pool kept filling after the job had warmed up, and by how many bytes a minute.
