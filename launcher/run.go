@@ -3,6 +3,7 @@ package launcher
 import (
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"muster/health"
@@ -68,8 +69,19 @@ func Run(settings Config) int {
 }
 
 func runAsKeeper(settings *Config) (status int, err error) {
-	signals := proc.Listen(config.HandledSignals(settings))
-	if err := cFront.HandOver(cfront.Job{Config: settings, Start: time.Now()}, stopLimit(settings)); err != nil {
+	var (
+		signals <-chan os.Signal
+		orders  []byte
+		both    sync.WaitGroup // each takes about half a millisecond
+	)
+	both.Go(func() { signals = proc.Listen(config.HandledSignals(settings)) })
+	both.Go(func() {
+		orders, err = cfront.Orders(cfront.Job{Config: settings, Start: time.Now()}, stopLimit(settings))
+	})
+	if both.Wait(); err == nil {
+		err = cFront.HandOver(orders)
+	}
+	if err != nil {
 		return exit.Broken, fmt.Errorf("cannot hand the job to muster's first process: %w", err)
 	}
 	return keeper.Run(settings, cFront.RunID, cFront.Line, cFront.Line, signals), nil

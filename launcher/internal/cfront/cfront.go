@@ -30,8 +30,8 @@ import (
 	"muster/launcher/internal/proc"
 )
 
-// orders is read by watch.c.
-type orders struct {
+// ordersHead comes before the job, and is read by watch.c.
+type ordersHead struct {
 	Relayed, Stops       proc.SignalSet
 	StopSeconds, JobSize uint64
 }
@@ -82,23 +82,24 @@ func (f *Front) exitIfOrphaned() {
 	}
 }
 
-// HandOver has the front relay the job's signals, and kill the keeper if a stop takes longer than the limit. It fails
-// if the front has died.
-func (f *Front) HandOver(job Job, stopLimit time.Duration) error {
+// Orders tell the front to relay the job's signals, and to kill the keeper if a stop takes longer than the limit.
+func Orders(job Job, stopLimit time.Duration) ([]byte, error) {
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(job); err != nil {
-		return err
+		return nil, err
 	}
-	message, err := binary.Append(nil, binary.NativeEndian, orders{
+	head, err := binary.Append(nil, binary.NativeEndian, ordersHead{
 		Relayed: setOf(config.HandledSignals(job.Config)), Stops: setOf(config.StopSignals(job.Config)),
 		StopSeconds: uint64(stopLimit / time.Second), JobSize: uint64(encoded.Len()),
 	})
-	if err != nil {
-		return err
-	}
+	return append(head, encoded.Bytes()...), err
+}
+
+// HandOver gives the front its orders, once the caller handles the job's signals. It fails if the front has died.
+func (f *Front) HandOver(orders []byte) (err error) {
 	f.hasJob.Store(true)
 	f.orphanWatch.Stop()
-	if _, err = f.Line.Write(append(message, encoded.Bytes()...)); err == nil {
+	if _, err = f.Line.Write(orders); err == nil {
 		_, err = f.Line.Read(make([]byte, 1))
 	}
 	return err

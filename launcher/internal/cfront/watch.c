@@ -16,7 +16,7 @@
 
 static struct keeper *const keeper = &cfront_keeper;
 static int line, signals = -1, ticks = -1;
-// orders is as in cfront.go.
+// orders is ordersHead in cfront.go.
 static struct {
 	uint64_t relayed, stops, stop_seconds, job_size;
 } orders;

@@ -43,6 +43,8 @@ func Prepare(descriptor int) (line *os.File) {
 	_ = os.WriteFile("/proc/self/comm", []byte(proc.KeeperTitle), 0)
 	go fillJSONCache()
 	unix.CloseOnExec(descriptor)
+	// A read that blocks would keep one of the runtime's processors from the first tasks, for up to 2 ms.
+	_ = unix.SetNonblock(descriptor, true) // cannot fail on an open descriptor
 	return os.NewFile(uintptr(descriptor), "front")
 }
 
