@@ -69,6 +69,9 @@ var knowledge = sync.OnceValue(func() *table {
 		shardingSigns(), servingSigns(), loadingSigns(), installSigns(), tensorSigns(), versionFamilySigns(), programSigns()))
 })
 
+// Prepare builds the table of known errors now, so that the first failure does not wait for it.
+func Prepare() { knowledge() }
+
 func newTable(signs []sign) *table {
 	t := &table{signs: signs}
 	for i, s := range signs {

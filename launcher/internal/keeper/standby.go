@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"muster/launcher/internal/diagnose"
 	"muster/launcher/internal/display"
 	"muster/launcher/internal/proc"
 	"muster/launcher/internal/pyhook"
@@ -70,6 +71,7 @@ func (n node) tendStandbys(ctx context.Context) outcome {
 			continue
 		}
 		if last, listed := n.hook.LastImport(local); listed && time.Since(last).Abs() >= importLull {
+			diagnose.Prepare()
 			touch(n.command.Path)
 			n.children.onThread(func() {
 				if ctx.Err() == nil {

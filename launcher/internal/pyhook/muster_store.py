@@ -175,7 +175,7 @@ def _await_ranks(store: Any, world: int, rpc: bool, timeout: timedelta) -> objec
             del store  # a traceback that is kept must not keep the port
             error = getattr(sys.modules["torch.distributed"], "DistStoreError", RuntimeError)
             raise error(f"Timed out after {waited:.0f} seconds waiting for clients. {joined}/{world} clients joined.")
-        time.sleep(0.005)
+        time.sleep(min(waited, 0.005))  # standbys arrive almost together
     return store
 
 
