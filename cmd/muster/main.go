@@ -51,6 +51,9 @@ func dispatch(args []string) error {
 	case !launch:
 		return nil
 	}
+	if meant := meantSubcommand(args[0]); meant != "" && !config.Module {
+		fmt.Fprintf(os.Stderr, "muster: %q is no subcommand; did you mean %s?\n", args[0], meant)
+	}
 	return cli.Exit("", launcher.Run(config))
 }
 
@@ -80,10 +83,6 @@ func runSubcommand(args []string) error {
 		command.HideHelpCommand, command.OnUsageError = true, subcommandMisused
 	}
 	return app.Run(append([]string{app.Name}, args...))
-}
-
-func subcommandMisused(c *cli.Context, err error, _ bool) error {
-	return cli.Exit(fmt.Sprintf("%v; see muster %s --help", err, c.Command.Name), exitUsage)
 }
 
 // takeRun keeps the first argument, and runs the command again on the rest: urfave/cli reads no flags after an argument.
