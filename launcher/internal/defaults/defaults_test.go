@@ -1,9 +1,11 @@
 package defaults
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -178,5 +180,20 @@ func TestAPlaceThatStallsIsLeftOut(t *testing.T) {
 	}
 	if _, err := load(stalled, time.Millisecond, true); err == nil {
 		t.Error("a named file must not be left out")
+	}
+}
+
+func TestAStopEndsTheWaitForWorkThatStalls(t *testing.T) {
+	early := make(chan os.Signal, 1)
+	signal.Notify(early, syscall.SIGTERM) // or one that comes before the wait listens would end the test
+	_, err := unlessStopped(func() bool {
+		for t.Context().Err() == nil {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
+			<-early
+		}
+		return true
+	})
+	if want := (statusError{"stopped by SIGTERM before the start", 143}); !errors.Is(err, want) {
+		t.Errorf("got %v, want %v", err, want)
 	}
 }
