@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -62,7 +64,21 @@ func checkPagePath(path, source string) error {
 	if os.SameFile(page, read) {
 		return fmt.Errorf("the page would overwrite %q; give --html another name", source)
 	}
+	if source == "" && page != nil && page.Mode().IsRegular() && page.Size() > 0 && !mayBePage(path) {
+		return fmt.Errorf("the page would overwrite %q; to make a page from that file, write muster report FILE --html page.html", path)
+	}
 	return report.CheckWritable(path)
+}
+
+func mayBePage(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return true // as it could not be meant for the source
+	}
+	defer file.Close()
+	var first [1]byte
+	_, _ = file.Read(first[:]) // then it is no page
+	return first[0] == '<' || strings.HasPrefix(filepath.Ext(path), ".htm")
 }
 
 func findReport(options ShowOptions) (*report.Report, error) {

@@ -71,9 +71,13 @@ func ownDescriptor(path string) (descriptor int, own bool) {
 
 func (t target) isStream() bool { return t.info != nil && !t.info.Mode().IsRegular() }
 
-// CheckWritable says, before a job starts, why WriteFile would fail on this path. It leaves the path as it is.
+// CheckWritable says, before a job starts, why WriteFile would fail on this path, or destroy a script that a flag has
+// taken for its value. It leaves the path as it is.
 func CheckWritable(path string) error {
 	t, err := resolve(path)
+	if extension := filepath.Ext(path); t.info != nil && (extension == ".py" || extension == ".sh") {
+		return fmt.Errorf("the report would overwrite the script %q; put a name for the report after its flag, such as report.json", path)
+	}
 	if err == nil {
 		err = t.check()
 	}

@@ -85,8 +85,9 @@ func TestCheckWritable(t *testing.T) {
 	t.Chdir(t.TempDir())
 	check(t, os.Symlink("loop", "loop"))
 	check(t, os.WriteFile("old.json", []byte("old"), 0o600))
+	check(t, os.WriteFile("train.py", []byte("pass"), 0o600))
 	for path, want := range map[string]string{
-		"new.json": "", "old.json": "", "/dev/null": "", "/dev/stdout": "",
+		"train.py": "overwrite the script", "new.json": "", "old.json": "", "/dev/null": "", "/dev/stdout": "",
 		"missing/r.json": "create its folder first", ".": "name a file", "missing/": "name a file", "": "name a file",
 		"old.json/r.json": "not a directory", "loop": "symbolic links", "/dev/fd/9999": "bad file descriptor",
 		strings.Repeat("n", 300): "too long",
@@ -95,7 +96,7 @@ func TestCheckWritable(t *testing.T) {
 			t.Errorf("%q gave %v, want %q", path, err, want)
 		}
 	}
-	if names := sortedNames("."); len(names) != 2 || string(must(os.ReadFile("old.json"))) != "old" {
+	if names := sortedNames("."); len(names) != 3 || string(must(os.ReadFile("old.json"))) != "old" {
 		t.Errorf("the check changed the folder: %v", names)
 	}
 }
