@@ -86,6 +86,8 @@ func chooseToStop(ref string) (jobs []status.Job, err error) {
 		return nil, errors.New(noJob)
 	case slices.ContainsFunc(jobs, func(j status.Job) bool { return !sameJob(j, jobs[0]) }):
 		return nil, fmt.Errorf("several jobs are running, so none was stopped; give muster stop the id or name of one:\n%s", jobList(jobs))
+	case ref == "" && status.InOtherContainer(jobs[0].ID): // root in two containers is often two people
+		return nil, fmt.Errorf("the only job runs in another container, so it was not stopped; give muster stop its id or name:\n%s", jobList(jobs))
 	}
 	return jobs, nil
 }

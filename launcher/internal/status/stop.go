@@ -44,6 +44,18 @@ func Stop(id string) (wait func(), err error) {
 	}, err
 }
 
+// InOtherContainer reports whether a run is known to have another PID namespace than this process.
+func InOtherContainer(id string) bool {
+	conn, keeperPID, err := dial(id, Timeout)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	own, _ := os.Readlink("/proc/self/ns/pid")
+	its, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", keeperPID))
+	return keeperPID == 0 || proc.CheckProcFS() == nil && its != "" && its != own
+}
+
 // signalFront returns the process whose exit ends the run. That is the keeper if the front has been killed, in which
 // case the job is being stopped already.
 func signalFront(keeperPID int, id string) (last proc.ID, err error) {

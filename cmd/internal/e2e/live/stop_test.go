@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -73,6 +74,23 @@ func TestStopAcrossPIDNamespaces(t *testing.T) {
 			launch := start("job", "--name", name, "sh", "-c", saves)
 			job.AwaitPID("keeper")
 			expectStopped(t, job, start("stop", "stop", name).Wait(), launch)
+		})
+	}
+}
+
+func TestStopWithoutARunLeavesAnotherContainersJob(t *testing.T) {
+	t.Parallel()
+	for _, inside := range []string{"job", "stop"} {
+		t.Run(inside, func(t *testing.T) {
+			t.Parallel()
+			job := e2e.NewJob(t)
+			here := newApart(t, job)
+			places := map[string]apart{"job": here, "stop": here}
+			places[inside] = apart{job, slices.Concat(here.enter, []string{"unshare", "--pid", "--kill-child", "--mount-proc"})}
+			launch := places["job"].start("sh", "-c", saves)
+			job.AwaitPID("keeper")
+			places["stop"].run("stop").Expect(1, "another container, so it was not stopped", runID(launch))
+			expectStopped(t, job, places["stop"].run("stop", runID(launch)), launch)
 		})
 	}
 }
