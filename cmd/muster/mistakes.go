@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -26,6 +27,18 @@ func meantSubcommand(word string) string {
 		return ""
 	}
 	return meant
+}
+
+func isScript(word string) bool {
+	return strings.HasSuffix(word, ".py") || strings.HasSuffix(word, ".sh")
+}
+
+// isValueForSwitch is true of the words after a switch in "--label true train.py", which would run /bin/true and succeed.
+func isValueForSwitch(rest []string) bool {
+	if len(rest) < 2 {
+		return false
+	}
+	return slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "1", "0"}, strings.ToLower(rest[0])) && slices.ContainsFunc(rest, isScript)
 }
 
 func subcommandMisused(c *cli.Context, err error, _ bool) error {

@@ -24,11 +24,15 @@ func split(args []string, options []*option) (flags map[string][]string, command
 		case err != nil:
 			return nil, nil, err
 		case joined:
+		case o.value == "" && o.name != "no-python" && isValueForSwitch(args):
+			return nil, nil, fmt.Errorf("--%s is a switch, so %[2]s would be run as the command; write --%[1]s=%[2]s", o.name, args[0])
 		case o.value == "":
 			value = "1"
 		// The value of --oom-backoff is itself a flag, of the job's.
 		case len(args) == 0 || strings.HasPrefix(args[0], "--") && o.name != "oom-backoff":
 			return nil, nil, fmt.Errorf("--%s needs a value, as in --%s %s", o.name, o.name, o.value)
+		case len(args) == 1 && isScript(args[0]):
+			return nil, nil, fmt.Errorf("no command to run, as --%s has taken %.64q for its value; write --%[1]s %[3]s before the script", o.name, args[0], o.value)
 		default:
 			value, args = args[0], args[1:]
 		}

@@ -52,6 +52,7 @@ func TestErrorsHaveTheirLine(t *testing.T) {
 	const rule = "[[rule]]\nmatch = 'abc'\n"
 	for text, want := range map[string]string{
 		"\na = 15m":                       ":2: *quotes",
+		"a = True":                        ":1: *lower case",
 		"a = 1\na = 2":                    ":2: *once",
 		"# \xe9":                          ":1: *UTF-8",
 		`a = "C:\data"`:                   ":1: *single quotes",

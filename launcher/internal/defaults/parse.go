@@ -83,6 +83,8 @@ func syntaxError(name string, data []byte, err error) error {
 	switch char, size := utf8.DecodeRune(rest); {
 	case size > 1: // the library names only its first byte
 		text, fix = fmt.Sprintf("unexpected character %#U", char), "retype it with plain spaces, dashes and straight quotes"
+	case bytes.HasPrefix(rest, []byte("True")), bytes.HasPrefix(rest, []byte("False")):
+		fix = "write true and false in lower case"
 	case char == '`':
 		fix = "remove the Markdown backticks"
 	case char == '\r' && !bytes.HasPrefix(rest, []byte("\r\n")):

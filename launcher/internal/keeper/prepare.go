@@ -125,6 +125,9 @@ func (n node) meet(ctx context.Context) outcome {
 	if n.config.Stdin >= round.WorldSize && round.Attempt == 0 {
 		n.warn("--stdin %d names no rank of this job of %d, so none reads standard input", n.config.Stdin, round.WorldSize)
 	}
+	if shown := n.config.Output.Shown; len(shown) > 0 && slices.Min(shown) >= len(n.plan.Ranks) && round.Nodes == 1 && round.Attempt == 0 {
+		n.warn("--local-ranks-filter names no rank of this job of %d, so no rank's output is shown", round.WorldSize)
+	}
 	next := attempt{round: round, command: n.commandFor(n.plan)}
 	if round.Backoffs > 0 && n.config.OOMBackoff != "" {
 		next.command, next.changed, _ = next.command.Halve(n.config.OOMBackoff, round.Backoffs) // checked before the start

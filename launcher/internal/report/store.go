@@ -137,7 +137,7 @@ func oneIf(set bool) int {
 }
 
 func noReport(id string) error {
-	return fmt.Errorf("run %s has no report: it is still running, or was killed outright; muster logs %[1]s shows its output", id)
+	return fmt.Errorf("run %s has no report: it is still running, or was killed outright; muster logs %[1]s shows its output, and muster clean ends what a killed run has left", id)
 }
 
 func (s Store) findByID(id string) (*Report, error) {

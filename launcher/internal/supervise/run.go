@@ -176,8 +176,8 @@ func (m *Machine) applyRuling() {
 	case verdict.ExitStatus == 0: // it ended for the sake of other nodes, and too few are left
 		m.finish(Outcome{Outcome: report.Failed, ExitCode: exit.Broken, Error: ruling.Began.Message})
 	default:
-		if cause := verdict.Cause; cause != nil && !verdict.Retryable && !m.config.RestartAlways && m.restartsLeft() {
-			m.notice("not restarting, as this %s failure would only repeat; --restart-always tries anyway", cause.Class)
+		if verdict.Cause != nil && !verdict.Retryable && !m.config.RestartAlways && m.restartsLeft() {
+			m.notice("not restarting, as this failure would only repeat; --restart-always tries anyway")
 		}
 		m.finish(Outcome{Outcome: report.Failed, ExitCode: verdict.ExitStatus})
 	}

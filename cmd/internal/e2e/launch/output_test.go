@@ -137,3 +137,8 @@ func TestFullDiskAndUnwritableHomeCostAWarning(t *testing.T) {
 	job.Env = []string{"HOME=/proc/none", "TMPDIR=/proc/none"}
 	job.Run(workers(1, "echo no home", "--redirects", "3")...).Expect(0, "no home\n", "warning")
 }
+
+func TestAFilterThatHidesEveryRankIsPointedOut(t *testing.T) {
+	t.Parallel()
+	e2e.NewJob(t).Run(workers(2, "true", "--local-ranks-filter", "2")...).Expect(0, "--local-ranks-filter names no rank of this job of 2")
+}
