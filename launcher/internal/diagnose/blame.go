@@ -5,6 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"muster/launcher/internal/display"
+)
+
+const (
+	// togetherTime is how far apart the tracebacks of ranks that raise at once can arrive on a busy machine.
+	togetherTime    = 250 * time.Millisecond
+	mostOtherErrors = 2
 )
 
 // ruling is the cause of a failure with the ranks that are to blame for it, the named one first.
@@ -143,14 +152,10 @@ func (r *ruling) quoteFrom(m member) { r.Error, r.rule = m.Detail.Error, m.Detai
 func (j *job) ownFailure(top member) *ruling {
 	r := about(top, top.Class)
 	r.culprits = append(members{top}, j.all.where(func(m member) bool {
-		return m.rank != top.rank && m.Blame >= min(top.Blame, ownError) && m.Class == top.Class && m.Says == top.Says &&
-			(m.Detail.Location == top.Detail.Location || top.Class != PythonException)
+		return m.rank != top.rank && m.Blame >= min(top.Blame, ownError) && m.failedLike(top)
 	})...)
 	r.Summary = j.sentence(r.culprits, top.Says, top.Likely)
-	rivals := j.mayHaveComeFirst(r.culprits)
-	if len(rivals) > 0 {
-		r.doubt(", and probably failed first")
-	}
+	j.addOtherErrors(r)
 	if len(r.culprits.ranks()) > 1 {
 		r.Evidence = append(r.Evidence, "the details are those of "+j.name(members{top}))
 	}
@@ -168,15 +173,55 @@ func (j *job) ownFailure(top member) *ruling {
 		r.Evidence = append(r.Evidence, "it was still running after the error, and had to be stopped")
 	}
 	r.Advice = append(j.fileOnSomeNodes(top), r.Advice...)
-	others := j.all.where(func(m member) bool { return m.Blame == ownFatalError && m.Class != top.Class })
-	if len(rivals) > 0 {
-		r.Evidence = append(r.Evidence, "perhaps before that, "+j.sentence(rivals[:1], rivals[0].Says, rivals[0].Likely))
-		others = others.where(func(m member) bool { return m.rank != rivals[0].rank })
-	}
-	if len(others) > 0 {
-		r.Evidence = append(r.Evidence, "besides, "+j.sentence(others[:1], others[0].Says, others[0].Likely))
-	}
 	return r
+}
+
+// addOtherErrors quotes the ranks that failed in another way than the culprits. Where ranks agree to fail, as over a
+// flag that they all_reduce, the one that knows why may well be the last to raise.
+func (j *job) addOtherErrors(r *ruling) {
+	top, rivals := r.culprits[0], j.mayHaveComeFirst(r.culprits)
+	blamed := r.culprits.ranks()
+	others := slices.Concat(rivals, j.all.with(ownFatalError).where(func(m member) bool {
+		_, isBlamed := slices.BinarySearch(blamed, m.rank)
+		return !isBlamed && m.rank != top.rank && m.Says != "" && (m.rank != unknown || m.Class != top.Class)
+	}))
+	for shown := 0; shown < mostOtherErrors && len(others) > 0; shown++ {
+		other, lead := others[0], "besides, "
+		switch {
+		case slices.ContainsFunc(rivals, other.failedLike):
+			lead = "perhaps before that, "
+			r.doubt(", and probably failed first")
+		case failedTogether(top, other):
+			lead = "at about the same time, "
+			r.doubt(", and probably failed first")
+		}
+		alike := j.all.with(other.Blame).where(other.failedLike)
+		r.Evidence = append(r.Evidence, lead+j.sentence(alike, other.Says, other.Likely)+other.placeAndError())
+		others = slices.DeleteFunc(others, other.failedLike)
+	}
+}
+
+// failedTogether reports whether two errors are too close for their order to say which is the cause. No other rank's
+// error causes a death by signal or a hardware fault. The other rank gets the earliest time that its node
+// allows. A log has no times, so all errors of a run are close.
+func failedTogether(top, other member) bool {
+	return top.End.fatalSignal() == 0 && top.Class != GPUHardware && top.lead()-other.Lead < togetherTime
+}
+
+func (m member) failedLike(other member) bool {
+	return m.Class == other.Class && m.Says == other.Says && (m.Detail.Location == other.Detail.Location || m.Class != PythonException)
+}
+
+// placeAndError continues a sentence about a rank, as in " at train.py:7: no such shard".
+func (m member) placeAndError() (text string) {
+	if m.Detail.Location != "" {
+		text = " at " + m.Detail.Location
+	}
+	name := strings.TrimPrefix(m.Says, "raised ")
+	if message := strings.TrimPrefix(m.Detail.Error, name+": "); message != "" && message != name {
+		text += ": " + display.Clip(message, 160)
+	}
+	return text
 }
 
 // doubt takes back a ruling's certainty, and ends its summary with words that say so.

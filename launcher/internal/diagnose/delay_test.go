@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -13,17 +14,18 @@ const (
 )
 
 func TestErrorsThatWereReadLate(t *testing.T) {
+	const doubt, together, second = ", and probably failed first", "at about the same time, ", "rank 1 raised KeyError at train.py:7: 'labels'"
 	// Rank 0 prints its error at 1,021 ms, and is read at once.
 	for name, c := range map[string]struct {
 		text               string
 		at, delay, raiseAt time.Duration
 		summary, evidence  string
 	}{
-		"the hook knows the time": {keyError, 1051 * ms, 50 * ms, 1002 * ms, "rank 1 raised KeyError", ""},
-		"it knows a later time":   {keyError, 1051 * ms, 50 * ms, 1040 * ms, "rank 0 raised ValueError", ""},
-		"either may be first":     {keyError, 1051 * ms, 50 * ms, 0, "rank 0 raised ValueError, and probably failed first", "perhaps before that, rank 1 raised KeyError"},
-		"later all the same":      {keyError, 1101 * ms, 50 * ms, 0, "rank 0 raised ValueError", ""},
-		"read at once":            {keyError, 1051 * ms, 0, 0, "rank 0 raised ValueError", ""},
+		"the hook knows the time": {keyError, 1051 * ms, 50 * ms, 1002 * ms, "rank 1 raised KeyError" + doubt, together + "rank 0 raised ValueError at train.py:3: no answer"},
+		"it knows a later time":   {keyError, 1051 * ms, 50 * ms, 1040 * ms, "rank 0 raised ValueError" + doubt, together + second},
+		"either may be first":     {keyError, 1051 * ms, 50 * ms, 0, "rank 0 raised ValueError" + doubt, "perhaps before that, " + second},
+		"later all the same":      {keyError, 1401 * ms, 50 * ms, 0, "rank 0 raised ValueError", "besides, " + second},
+		"read at once":            {keyError, 1051 * ms, 0, 0, "rank 0 raised ValueError" + doubt, together + second},
 		"the same error":          {valueError, 1051 * ms, 50 * ms, 0, "both ranks raised ValueError", ""},
 	} {
 		late := Rank{Rank: 1, LocalRank: 1, PID: 11, Exit: exited(2*time.Second, 1), Stdout: []Chunk{{At: c.at, Delay: c.delay, Data: []byte(c.text)}}}
@@ -32,7 +34,7 @@ func TestErrorsThatWereReadLate(t *testing.T) {
 		}
 		prompt := Rank{PID: 10, Exit: exited(2*time.Second, 1), Stderr: []Chunk{{At: 1021 * ms, Data: []byte(valueError)}}}
 		cause := diagnose(Evidence{Dir: "/srv/job", WorldSize: 2, Teardown: 2001 * ms, Ranks: []Rank{prompt, late}}).Cause
-		if cause.Summary != c.summary || cause.Certain != (c.evidence == "") || c.evidence != "" && !slices.Contains(cause.Evidence, c.evidence) {
+		if cause.Summary != c.summary || cause.Certain == strings.HasSuffix(c.summary, doubt) || c.evidence != "" && !slices.Contains(cause.Evidence, c.evidence) {
 			t.Errorf("%s: got %+v", name, cause)
 		}
 	}
@@ -42,7 +44,7 @@ func TestARankThatWasReadLateKeepsItsDelayAmongOthersOfItsKind(t *testing.T) {
 	raises := func(rank int, text string, at, delay time.Duration) Rank {
 		return Rank{Rank: rank, LocalRank: rank, Exit: exited(2*time.Second, 1), Stdout: []Chunk{{At: at, Delay: delay, Data: []byte(text)}}}
 	}
-	ranks := []Rank{raises(0, valueError, 1021*ms, 0), raises(1, keyError, 1051*ms, 50*ms), raises(2, keyError, 1030*ms, 0)}
+	ranks := []Rank{raises(0, valueError, 1021*ms, 0), raises(1, keyError, 1451*ms, 450*ms), raises(2, keyError, 1430*ms, 0)}
 	if cause := diagnose(Evidence{Dir: "/srv/job", WorldSize: 3, Teardown: 2001 * ms, Ranks: ranks}).Cause; cause.Certain {
 		t.Errorf("got %+v", cause)
 	}
