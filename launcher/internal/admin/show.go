@@ -83,7 +83,7 @@ func mayBePage(path string) bool {
 
 func findReport(options ShowOptions) (*report.Report, error) {
 	if options.Source == "-" {
-		return report.Read(os.Stdin, "standard input", options.Version, options.Rules...)
+		return readFile(os.Stdin, "standard input", options)
 	}
 	file, err := os.Open(options.Source)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok && !errors.Is(err, fs.ErrNotExist) {
@@ -97,9 +97,20 @@ func findReport(options ShowOptions) (*report.Report, error) {
 				return kept, nil
 			}
 		}
-		return report.Read(file, options.Source, options.Version, options.Rules...)
+		return readFile(file, options.Source, options)
 	}
 	return findKept(options.Source)
+}
+
+func readFile(file io.Reader, name string, options ShowOptions) (*report.Report, error) {
+	read, err := report.Read(file, name, options.Version, options.Rules...)
+	if err != nil || len(read.LogSummary) == 0 {
+		return read, err
+	}
+	if store, err := report.FindStore(); err == nil {
+		read = store.Complete(read)
+	}
+	return read, nil
 }
 
 func findKept(ref string) (*report.Report, error) {

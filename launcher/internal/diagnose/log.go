@@ -41,9 +41,10 @@ type lastLines struct {
 }
 
 // ReadLog diagnoses a plain log, such as Slurm's output of a torchrun job, in memory that does not grow with its length.
-// The verdict has no cause if the log shows no failure, and lists only the ranks that the log speaks of.
+// The verdict has no cause if the log shows no failure, and lists only the ranks that the log speaks of. If the run that
+// counts is one that muster summed up itself, it has only that summary.
 func ReadLog(text io.Reader, rules ...Rule) (Verdict, error) {
-	log := runSplitter{current: newLogReader(newRulebook(rules))}
+	log := newOwnRuns(newRulebook(rules))
 	lines := splitter{emit: func(l line) { log.readLine(l.text) }}
 	buffer := make([]byte, 64<<10)
 	for {

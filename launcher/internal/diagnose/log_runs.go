@@ -113,7 +113,7 @@ func (r *runSplitter) verdict() Verdict {
 	r.closeRun(newLogReader(r.current.rules))
 	switch c := r.earlier.Cause; {
 	case last.Cause == nil:
-		c.Evidence = append([]string{"a later run in this file shows no failure"}, c.Evidence...)
+		c.Evidence = append([]string{laterRunNote}, c.Evidence...)
 	case wentOn:
 		c.Evidence = append([]string{"progress follows, and no summary: torchrun probably restarted the workers"}, c.Evidence...)
 	case r.runs > 1:

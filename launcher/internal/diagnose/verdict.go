@@ -69,6 +69,8 @@ type Verdict struct {
 	ExitStatus int `json:"exit_status"`
 	// Retryable is false if the same command is bound to fail in the same way.
 	Retryable bool `json:"retryable"`
+	// Own is set, and nothing else, for a log in which muster has given the verdict itself.
+	Own *OwnSummary `json:"-"`
 }
 
 // Cause says what went wrong.

@@ -37,6 +37,7 @@ func (r *Report) Details(style Style) string {
 			out.WriteString(strings.TrimRight(indent+display.Plain(line), " ") + "\n")
 		}
 	}
+	list("muster's summary in the log", r.summaryLines())
 	if len(r.Attempts) > 1 {
 		list("attempts", slices.Concat(mapped(r.Attempts, r.attemptLines)...))
 	}

@@ -200,7 +200,7 @@ func gpuTrouble(gpu health.GPURecord) string {
 // runFacts say what ran where.
 func (r *Report) runFacts() []fact {
 	if r.LogFile != "" {
-		return single("log", r.LogFile, aside)
+		return append(single("log", r.LogFile, aside), listed("note", r.LogNotes, aside)...)
 	}
 	host := r.Host
 	if r.Nodes > 1 {

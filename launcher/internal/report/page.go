@@ -29,6 +29,7 @@ type page struct {
 	Style             template.CSS
 	Diagnosis, Run    []fact
 	Stood, Found      []fact
+	Quoted            []string
 	Call, Trained     string
 	Sides             []callRow
 	Recovery          []fact
@@ -71,6 +72,7 @@ func (r *Report) page() page {
 		Report: r, Style: template.CSS(pageStyle), Run: r.runFacts(),
 		Diagnosis: slices.Concat(r.causeFacts(nil, sides), r.checkFacts()),
 		Stood:     r.stoodFacts(sides, unlimited),
+		Quoted:    r.summaryLines(),
 		Found:     r.findingFacts(unlimited),
 		Recovery:  r.recoveryFacts(unlimited),
 		Trained:   r.trained(unlimited),

@@ -15,6 +15,8 @@ import (
 func (r *Report) Headline() string {
 	text := string(r.Outcome)
 	switch {
+	case len(r.LogSummary) > 0:
+		return r.LogSummary[0]
 	case r.LogFile != "" && r.Cause == nil:
 		return "found no failure in " + r.LogFile
 	case r.Outcome == Refused && len(r.Attempts) > 0:

@@ -10,6 +10,8 @@ import (
 	"muster/launcher/internal/diagnose"
 )
 
+const cutShort = "the gzip file is cut short, so the end of the log is missing"
+
 // Read opens a JSON report, or else diagnoses the text as a job's log. The name and muster's version go into the
 // report of a log.
 func Read(source io.Reader, name, version string, rules ...diagnose.Rule) (*Report, error) {
@@ -43,10 +45,12 @@ func read(source io.Reader, name, version string, rules []diagnose.Rule) (*Repor
 		return nil, err
 	case verdict.Cause != nil:
 		if *cut {
-			verdict.Cause.Evidence = append(verdict.Cause.Evidence, "the gzip file is cut short, so the end of the log is missing")
+			verdict.Cause.Evidence = append(verdict.Cause.Evidence, cutShort)
 		}
 	case len(reports) == 1:
 		return reports[0], nil
+	case verdict.Own != nil && len(reports) == 0:
+		return fromSummary(name, version, verdict.Own, *cut), nil
 	case len(reports) > 1:
 		return nil, fmt.Errorf("it holds %d reports; save the one that you want in a file of its own", len(reports))
 	case holdsReport(start):

@@ -45,16 +45,19 @@ type Report struct {
 
 	ID string `json:"run_id,omitempty"`
 	Labels
-	LogFile   string            `json:"log_file,omitempty"`
-	Muster    string            `json:"muster_version"`
-	Host      string            `json:"host,omitempty"`
-	Node      int               `json:"node_rank"`
-	Nodes     int               `json:"nodes"`
-	Dir       string            `json:"directory,omitempty"`
-	Command   []string          `json:"command"`
-	Variables map[string]string `json:"variables,omitempty"`
-	Start     time.Time         `json:"start,omitzero"` // hides the Start of the Record below
-	End       time.Time         `json:"end,omitzero"`
+	LogFile string `json:"log_file,omitempty"`
+	// LogSummary is the summary that muster had printed in LogFile, the headline first.
+	LogSummary []string          `json:"log_summary,omitempty"`
+	LogNotes   []string          `json:"log_notes,omitempty"`
+	Muster     string            `json:"muster_version"`
+	Host       string            `json:"host,omitempty"`
+	Node       int               `json:"node_rank"`
+	Nodes      int               `json:"nodes"`
+	Dir        string            `json:"directory,omitempty"`
+	Command    []string          `json:"command"`
+	Variables  map[string]string `json:"variables,omitempty"`
+	Start      time.Time         `json:"start,omitzero"` // hides the Start of the Record below
+	End        time.Time         `json:"end,omitzero"`
 
 	Git      *Git     `json:"git,omitempty"`
 	Versions Versions `json:"versions,omitzero"`

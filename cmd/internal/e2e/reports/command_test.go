@@ -78,6 +78,17 @@ func TestReportDiagnosesALog(t *testing.T) {
 	job.Run("report", "healthy.out").Expect(0, "found no failure")
 }
 
+func TestReportOfMustersOwnOutputGivesItsVerdict(t *testing.T) {
+	job := e2e.NewJob(t)
+	result := job.Run("--report", "saved.json", "sh", "-c", "exit 3").Expect(3)
+	job.Write("slurm-1.out", result.Stderr)
+	if got := job.Run("report", "slurm-1.out", "--json").Expect(0).Stdout; got != job.Read("saved.json") {
+		t.Errorf("with its record, it opens as:\n%s", got)
+	}
+	job.Write("elsewhere.out", regexp.MustCompile(`muster report \w+`).ReplaceAllString(result.Stderr, "muster report 00000000"))
+	job.Run("report", "elsewhere.out").Expect(0, "exited with code 3", "muster report 00000000")
+}
+
 func TestReportOpensWhatWasCompressedOrPasted(t *testing.T) {
 	job := e2e.NewJob(t)
 	fail(t, job, traceback, "--report", "saved.json")
