@@ -40,9 +40,19 @@ type OwnSummary struct {
 	// Note says that the file goes on with another run, if it does.
 	Note string
 
+	// read is the verdict on the run's output alone.
+	read Verdict
 	// margin is what srun or the like put before each line. timed says that its numbers change.
 	margin string
 	timed  bool
+}
+
+// Confirmed returns the verdict on the run's output if the headline says the same, and else one with no cause.
+func (s *OwnSummary) Confirmed() Verdict {
+	if c := s.read.Cause; c != nil && s.Outcome == "failed" && strings.Contains(s.Headline, strings.TrimPrefix(c.Summary, "a process")) {
+		return s.read
+	}
+	return Verdict{}
 }
 
 // ownRuns parts a log at the runs of muster in it. Such a run's summary rests on exits and stacks that its output does
@@ -159,7 +169,7 @@ func (o *ownRuns) endRun(s *OwnSummary) {
 		o.last, o.wentOn = read, false
 	case s.Outcome == "stopped" && !o.begun && o.last.Cause != nil: // another node, with the same reason
 	default:
-		o.last, o.wentOn = Verdict{Own: s}, false
+		s.read, o.last, o.wentOn = read, Verdict{Own: s}, false
 	}
 	o.running, o.begun = false, false
 }

@@ -98,3 +98,15 @@ func TestWhichRunOfMusterCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestASummaryConfirmsOnlyTheCauseThatItNames(t *testing.T) {
+	for headline, confirmed := range map[string]bool{
+		"failed after 2s: rank 1 raised KeyError":    true,
+		"failed after 2s: rank 1 held up the others": false,
+		"succeeded after 2s":                         false,
+	} {
+		if v := readLog(t, strings.NewReader(ownStart+keyError+"muster: "+headline+"\n")).Own.Confirmed(); (v.Cause != nil) != confirmed {
+			t.Errorf("%q: got %+v", headline, v.Cause)
+		}
+	}
+}

@@ -7,11 +7,12 @@ import (
 	"muster/launcher/internal/diagnose"
 )
 
-// fromSummary makes the report of a log that has muster's own summary. That gives no class, so there is no cause.
+// fromSummary makes the report of a log that has muster's own summary. That gives no class, so the cause is what
+// the output shows, where the two agree.
 func fromSummary(file, version string, own *diagnose.OwnSummary, cut bool) *Report {
-	r := fromLog(file, version, diagnose.Verdict{})
+	r := fromLog(file, version, own.Confirmed())
 	r.Outcome, r.ID = Outcome(own.Outcome), own.RunID
-	if r.Outcome != Succeeded {
+	if r.Outcome != Succeeded && r.Cause == nil {
 		r.ExitCode = 1 // as for any log that does not show the status
 	}
 	r.LogSummary = mapped(append([]string{own.Headline}, own.Lines...), func(line string) string {
@@ -28,7 +29,7 @@ func fromSummary(file, version string, own *diagnose.OwnSummary, cut bool) *Repo
 
 // Complete returns the record of the failure whose summary r has from a log. If none is kept, it returns r.
 func (s Store) Complete(r *Report) *Report {
-	if len(r.LogSummary) == 0 || r.Cause != nil || !isID(r.ID) {
+	if len(r.LogSummary) == 0 || !isID(r.ID) {
 		return r
 	}
 	kept, err := s.findByID(r.ID)
