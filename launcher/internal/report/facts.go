@@ -130,19 +130,50 @@ func (r *Report) checkFacts() []fact {
 	return facts
 }
 
-// restartFacts tell what ended the attempts before the last, the latest first.
+// restartFacts tell what became of the job's arguments, and what ended the attempts before the last.
 func (r *Report) restartFacts() []fact {
-	var earlier []string
-	var changed string
-	for i, try := range slices.Backward(r.Attempts) {
-		if try.Cause != nil && i < len(r.Attempts)-1 {
-			earlier = append(earlier, fmt.Sprintf("attempt %d: %s", try.Number, try.Cause.Summary))
+	return append(single("changed", changedSince(r.Attempts), vital), earlierFacts(r.Attempts)...)
+}
+
+// changedSince names the latest change, and the first attempt that ran with it.
+func changedSince(tries []Try) string {
+	for i, try := range slices.Backward(tries) {
+		if try.Changed == "" || i > 0 && tries[i-1].Changed == try.Changed {
+			continue
 		}
-		if changed == "" && try.Changed != "" {
-			changed = fmt.Sprintf("%s, since attempt %d", try.Changed, try.Number)
+		text := fmt.Sprintf("%s, since attempt %d", try.Changed, try.Number)
+		if i > 0 && tries[i-1].Number != try.Number-1 { // a long run's middle attempts are not kept
+			text += " or earlier"
 		}
+		return text
 	}
-	return append(single("changed", changed, vital), listed("earlier", first(earlier, 3), useful)...)
+	return ""
+}
+
+// earlierFacts have the latest first, and one for attempts in a row that ended alike. The first failure outlasts
+// the others, since it may be why they failed.
+func earlierFacts(tries []Try) []fact {
+	const most = 3
+	var facts []fact
+	var from, previous Try
+	for _, try := range first(tries, max(0, len(tries)-1)) {
+		if try.Cause == nil {
+			continue
+		}
+		if previous.Cause != nil && previous.Number == try.Number-1 && previous.Cause.Summary == try.Cause.Summary {
+			facts[len(facts)-1].Text = fmt.Sprintf("attempts %d-%d: %s", from.Number, try.Number, try.Cause.Summary)
+		} else {
+			from, facts = try, append(facts, fact{"earlier", fmt.Sprintf("attempt %d: %s", try.Number, try.Cause.Summary), aside})
+		}
+		previous = try
+	}
+	if len(facts) == 0 {
+		return nil
+	}
+	facts[0].weight = useful
+	facts = slices.Delete(facts, 1, max(1, len(facts)-most+1))
+	slices.Reverse(facts)
+	return facts
 }
 
 // aftermathFacts are what the user should know whatever the outcome: what is still there, and how the GPUs fared.

@@ -74,7 +74,7 @@ type Attempt struct {
 	GPUs   [][]string
 	LogDir string
 	Warm   bool
-	// Changed is an argument that differs from the attempt before, such as "--batch-size 16".
+	// Changed is an argument that differs from the command as given, such as "--batch-size 16".
 	Changed string
 
 	// Stopped are the processes that muster had to end, and Survivors those that outlived SIGKILL.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -80,6 +81,31 @@ func TestShortSummaries(t *testing.T) {
 	} {
 		if got := Build(run).Summary(Style{}); got != want {
 			t.Errorf("got\n%swant\n%s", got, want)
+		}
+	}
+}
+
+func TestRestartFacts(t *testing.T) {
+	// Each letter is an attempt's failure. A capital one ran with a smaller batch.
+	for attempts, want := range map[string]string{
+		"a":       "",
+		"aBBB":    "bs=32, since attempt 2; attempts 2-3: b; attempt 1: a",
+		"abbbb":   "attempts 2-4: b; attempt 1: a",
+		"aabcbcb": "attempt 6: c; attempt 5: b; attempts 1-2: a",
+		strings.Repeat("a", firstTries+1) + strings.Repeat("A", lastTries+1): fmt.Sprintf(
+			"bs=32, since attempt %[1]d or earlier; attempts %[1]d-%d: a; attempts 1-%d: a", firstTries+3, firstTries+lastTries+1, firstTries),
+	} {
+		run := runOf(Failed)
+		for _, letter := range strings.Split(attempts, "") {
+			a := outOfMemory(4)
+			a.Verdict.Cause.Summary = strings.ToLower(letter)
+			if letter != a.Verdict.Cause.Summary {
+				a.Changed = "bs=32"
+			}
+			run.Add(a)
+		}
+		if got := strings.Join(mapped(Build(run).restartFacts(), func(f fact) string { return f.Text }), "; "); got != want {
+			t.Errorf("%s: got %q, want %q", attempts, got, want)
 		}
 	}
 }
