@@ -3,6 +3,7 @@ package keeper
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 
 	"muster/launcher/internal/diagnose"
@@ -71,5 +72,46 @@ func TestTheLastPrintedStepIsRead(t *testing.T) {
 		if got := printedReach([]byte(output)); [2]int64{got.Epoch, got.Step} != want {
 			t.Errorf("%q: got %+v, want %v", output, got, want)
 		}
+	}
+}
+
+func TestARiseInAnyCounterIsProgressButNotInATimingOrLoss(t *testing.T) {
+	const bar = "100%|██████████| 50/50 [00:01<00:00, 41.3it/s]"
+	// Each # is 19 in one attempt and 39 in the next. A NUL parts the two streams.
+	for output, further := range map[string]bool{
+		"step # loss 0.5 time/step 0.25s":                           true,
+		"step # ms/step 250":                                        true,
+		"step # | tokens_per_step 4096":                             true,
+		"step # | last_step 4096":                                   true,
+		"step 1,0# loss 0.5":                                        true,
+		"train/step #\x00" + bar:                                    true,
+		"\x1b[32mstep\x1b[0m #\x00eval: " + bar:                     true,
+		"train epoch 1 step #\neval epoch 1 step 50":                true,
+		"Iter [#/900]\nIter [50/50]":                                true,
+		"{'loss': '3.4', 'epoch': '0.#'}":                           true,
+		" 2%|▏  | #/900 [00:01<00:09]\r" + bar:                      true,
+		" 2%|▏  | #/50 [00:01<00:09]\nWriting model shards: " + bar: true,
+
+		"step 7 loss 0.# time/step #.25s":        false,
+		"step 7 ms/step # tokens_per_step #":     false,
+		"step 7, time per step: #":               false,
+		"step 7 (data 3 ms, step # ms) iter #ms": false,
+		"step 7 | batch 1.#":                     false,
+		"12:00:# run-#f pid=# loss -0.# step 7":  false,
+		"loss 0.#: " + bar:                       false,
+		"Epoch 2: 14%|█ | 7/50 [00:#<00:09, train_loss_step=#.0, acc_epoch=0.#]": false,
+	} {
+		reachAt := func(number string) (reach rendezvous.Reach) {
+			for stream := range strings.SplitSeq(strings.ReplaceAll(output, "#", number), "\x00") {
+				reach = reach.Join(printedReach([]byte(stream)))
+			}
+			return reach
+		}
+		if reachAt("39").Beyond(reachAt("19")) != further || reachAt("19").Beyond(reachAt("39")) {
+			t.Errorf("%q: got %+v, then %+v", output, reachAt("19"), reachAt("39"))
+		}
+	}
+	if printedReach([]byte(bar + "step 7")).Beyond(printedReach([]byte(bar + "\nstep 7"))) {
+		t.Error("a line that follows a bar is taken for another counter")
 	}
 }

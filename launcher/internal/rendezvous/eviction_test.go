@@ -326,7 +326,7 @@ func TestDifferencesAreToldOnceUnlessTheyChange(t *testing.T) {
 	}
 }
 
-func TestAnAttemptGetsFurtherByEitherMeasure(t *testing.T) {
+func TestAnAttemptGetsFurtherByAnyMeasure(t *testing.T) {
 	for name, c := range map[string]struct {
 		before, after Reach
 		halved        int
@@ -335,14 +335,26 @@ func TestAnAttemptGetsFurtherByEitherMeasure(t *testing.T) {
 		"nothing is known":             {},
 		"more steps":                   {Reach{Steps: 5}, Reach{Steps: 6}, 0, true},
 		"fewer steps":                  {Reach{Steps: 5}, Reach{Steps: 4}, 0, false},
-		"fewer, from a checkpoint":     {Reach{500, 0, 500}, Reach{300, 0, 700}, 0, true},
-		"the same, from a checkpoint":  {Reach{1000, 0, 1000}, Reach{100, 0, 1000}, 0, false},
-		"an early step of a new epoch": {Reach{90, 2, 90}, Reach{30, 3, 10}, 0, true},
+		"fewer, from a checkpoint":     {Reach{Steps: 500, Step: 500}, Reach{Steps: 300, Step: 700}, 0, true},
+		"the same, from a checkpoint":  {Reach{Steps: 1000, Step: 1000}, Reach{Steps: 100, Step: 1000}, 0, false},
+		"an early step of a new epoch": {Reach{Steps: 90, Epoch: 2, Step: 90}, Reach{Steps: 30, Epoch: 3, Step: 10}, 0, true},
+		"one counter of two":           {Reach{Counters: map[string]float64{"a": 50, "b": 19}}, Reach{Counters: map[string]float64{"a": 50, "b": 39}}, 0, true},
+		"neither counter":              {Reach{Counters: map[string]float64{"a": 50, "b": 19}}, Reach{Counters: map[string]float64{"a": 50, "b": 18}}, 0, false},
 		"a smaller batch is a new try": {halved: 1, further: true},
 	} {
 		loop := crashLoop{}.after(Fault{Likeness: "x", Reach: c.before}, 0).after(Fault{Likeness: "x", Reach: c.after}, c.halved)
 		if loop.hopeless(2) == c.further || loop.hopeless(0) {
 			t.Errorf("%s: got %+v", name, loop)
 		}
+	}
+}
+
+func TestOnlyTheHighestCountersAreKept(t *testing.T) {
+	var reach Reach
+	for i := range 1000 {
+		reach = reach.Join(Reach{Counters: map[string]float64{strconv.Itoa(i): 3, "step": float64(1000 - i)}})
+	}
+	if len(reach.Counters) != maxCounters || reach.Counters["step"] != 1000 {
+		t.Errorf("got %v", reach.Counters)
 	}
 }
