@@ -21,7 +21,7 @@ const mostFitted = 4
 
 // FitAdvice corrects the advice in a node's findings by how the job was started, which the output does not show.
 func FitAdvice(f Findings, e Evidence) Findings {
-	f.Kinds = slices.Clone(f.Kinds)
+	f.Kinds, f.BacksOff = slices.Clone(f.Kinds), e.Launch.BacksOff
 	for i, k := range f.Kinds[:min(len(f.Kinds), mostFitted)] {
 		at := slices.IndexFunc(e.Ranks, func(r Rank) bool { return r.Rank == k.First })
 		if at < 0 || k.Detail.Error == "" {

@@ -29,6 +29,11 @@ func (j *job) verdict() Verdict {
 	} else {
 		v.Cause, v.ExitStatus, v.Retryable = j.cause(r), j.exitStatus(r), retryable(r.Class)
 		v.followRule(r.rule)
+		for _, node := range j.nodes {
+			if node.BacksOff {
+				v.Cause.Advice = slices.DeleteFunc(v.Cause.Advice, func(tip string) bool { return tip == backOffBatch })
+			}
+		}
 	}
 	v.Ranks = j.rankVerdicts(r)
 	v.Groups = groupsOf(v.Ranks)

@@ -69,6 +69,8 @@ type Launch struct {
 	// GPUs are the entries of the workers' CUDA_VISIBLE_DEVICES, which is inherited unless ChoseGPUs.
 	GPUs                       []string
 	ChoseGPUs, AskedForIndices bool
+	// BacksOff says that --oom-backoff is on.
+	BacksOff bool
 }
 
 // LostLoss is a loss that stays NaN or infinite, with the first line that showed it.

@@ -33,6 +33,8 @@ type Findings struct {
 	LostLoss   *LostLoss `json:"lost_loss,omitempty"`
 	StorePort  StorePort `json:"store_port,omitzero"`
 	Prompts    []Prompt  `json:"prompts,omitempty"`
+	// BacksOff is that of the Launch.
+	BacksOff bool `json:"backs_off,omitempty"`
 }
 
 // kind describes the ranks of one node that fared alike, by the first of them to do so.

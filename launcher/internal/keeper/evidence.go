@@ -39,7 +39,7 @@ func (n node) launch() diagnose.Launch {
 	const visible = "CUDA_VISIBLE_DEVICES"
 	l := diagnose.Launch{
 		PassedLocalRank: n.passesLocalRank(), Wrapped: n.command.Launcher() != "" || n.config.Resources.Solo,
-		AskedForIndices: n.config.Resources.GPUIDs == "index",
+		AskedForIndices: n.config.Resources.GPUIDs == "index", BacksOff: n.config.OOMBackoff != "",
 	}
 	if n.command.IsPython() {
 		l.Python = n.command.Path
@@ -127,7 +127,12 @@ func (n node) examine(context.Context) outcome {
 		}
 	}
 	end, e := time.Now(), n.wholeEvidence()
-	findings, _ := json.Marshal(sharedFindings{findingsOf(e), reached{n.reach()}}) // plain data
+	shared := sharedFindings{findingsOf(e), reached{n.reach()}}
+	findings, _ := json.Marshal(shared) // plain data
+	if len(findings) > rendezvous.MaxFindings && n.attempt.round.Nodes > 1 {
+		shared.Reach.Counters = nil // or the other nodes would get no findings at all
+		findings, _ = json.Marshal(shared)
+	}
 	return keep(func(n *node) { n.attempt.end, n.attempt.evidence, n.attempt.findings = end, e, findings })
 }
 

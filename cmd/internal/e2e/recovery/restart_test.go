@@ -56,6 +56,26 @@ func TestBatchIsHalvedUntilItFits(t *testing.T) {
 	}
 }
 
+func TestBackoffIsNotSuggestedWhenItIsOn(t *testing.T) {
+	t.Parallel()
+	result := e2e.NewJob(t).Run("--max-restarts", "2", "--oom-backoff", "batch", "sh", "-c",
+		`echo "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB" >&2; exit 1`, "-", "batch=2")
+	if result.Expect(1, "lower the batch size", "batch=1, since attempt 2"); strings.Contains(result.Stderr, "--oom-backoff") {
+		t.Errorf("got\n%s", result.Stderr)
+	}
+}
+
+func TestAConstantBarDoesNotHideThatAJobAdvances(t *testing.T) {
+	t.Parallel()
+	job := e2e.NewJob(t)
+	job.Run("--max-restarts", "9", "--give-up-after", "2", "--report", "report.json", "sh", "-c",
+		`[ -e ran ] && step=39 || step=19; touch ran; echo step $step; echo "eval: 100%|###| 50/50 [00:01<00:00]" >&2; exit 3`,
+	).Expect(3, "2 attempts in a row failed alike")
+	if restarts := job.Report("report.json").Restarts; restarts != 2 {
+		t.Errorf("gave up after %d restarts", restarts)
+	}
+}
+
 func TestStopBetweenAttemptsStartsNoOther(t *testing.T) {
 	t.Parallel()
 	job := e2e.NewJob(t)
