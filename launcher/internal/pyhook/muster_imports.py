@@ -1,6 +1,8 @@
 """Lists the installed libraries that a running rank imports, in order, for its standby to import too.
 
-Each line is a module's name, its file, and the variables that had changed by then, with tabs between them.
+Each line has a module's name and file, then how things stood before its import: the search path, the files of the other
+top-level modules that were new since the last line, the set-up of logging, and each variable that had changed. Tabs
+part these, and NULs the items within one.
 """
 
 from __future__ import annotations
@@ -8,6 +10,8 @@ from __future__ import annotations
 import binascii
 import os
 import sys
+
+import muster_logging
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +47,19 @@ def changes_since(start: dict[bytes, bytes]) -> set[str]:
     return {f"{os.fsdecode(name)}={binascii.crc32(now.get(name, b''))}" for name in changed}
 
 
+def search_path() -> list[str]:
+    return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
+
+
+def pack(pairs: dict[str, str]) -> str:
+    return "\0".join(item for pair in pairs.items() for item in pair)
+
+
+def unpack(field: str) -> dict[str, str]:
+    items = field.split("\0")
+    return dict(zip(items[::2], items[1::2]))
+
+
 class Lister:
     """An import finder that finds nothing. It learns what became of one import when the next begins."""
 
@@ -53,11 +70,15 @@ class Lister:
         self.own = main_package()
         self.last = ""
         self.changes: set[str] = set()
+        self.search_path: list[str] = []
+        self.setup: dict[str, str] = {}
+        self.unlisted: dict[str, str] = {}
         self.listed = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         try:
             if os.getpid() == self.pid and not self.inside_library():
+                self.search_path, self.setup = search_path(), muster_logging.setup()
                 self.last, self.changes, self.listed = name, changes_since(self.start), False
         except Exception:  # a shorter list only makes the restart slower
             pass
@@ -66,9 +87,13 @@ class Lister:
         """What a library imports for itself, it will import again in the standby."""
         spec = spec_of(self.last)
         if not spec or not is_installed(spec.origin or "") or self.last.partition(".")[0] == self.own:
+            if spec and spec.has_location and spec.name == self.last and "." not in self.last:
+                self.unlisted[self.last] = spec.origin
             return False
         if not self.listed:
             self.listed = True
+            before = ["\0".join(self.search_path), pack(self.unlisted), pack(self.setup), *self.changes]
+            self.unlisted = {}
             with open(self.path, "ab") as listing:
-                listing.write(os.fsencode("\t".join([self.last, spec.origin, *self.changes]) + "\n"))
+                listing.write(os.fsencode("\t".join([self.last, spec.origin, *before]) + "\n"))
         return bool(getattr(spec, "_initializing", False))

@@ -16,6 +16,8 @@ import muster_audit
 import muster_bundle
 import muster_guard
 import muster_imports
+import muster_logging
+import muster_places
 import muster_process
 import muster_reads
 
@@ -25,26 +27,39 @@ if TYPE_CHECKING:
     from typing import Any, Callable, NoReturn
 
 _LOOK_AGAIN_SECONDS = 0.5
+_ELSEWHERE = "the script finds {} in another place than Python does by itself"
 
 
-class OwnCodeBlocker:
-    """An import finder that stops the user's own modules from loading."""
+class Blocker:
+    """An import finder that stops the user's own modules from loading, and those that the script finds elsewhere."""
 
-    def __init__(self, give_up: Callable[[str], NoReturn]) -> None:
+    def __init__(self, give_up: Callable[[str], NoReturn], script_path: list[str], loaded: dict[str, str]) -> None:
         self.own = muster_imports.main_package()
         self.give_up = give_up
+        self.script_path, self.path = script_path, muster_imports.search_path()
+        self.loaded = loaded
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if path is None and self.is_elsewhere(name):
+            self.give_up(_ELSEWHERE.format(name))
         if sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":  # only a question whether it exists
             return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec is None:
-                continue
-            if name == self.own or (spec.has_location and not muster_guard.is_code(spec.origin or "")):
-                self.give_up(f"a library imports {name}, which is your own code")
-            return spec
-        return None
+        spec = self.search(name, path, target)
+        if spec and (name == self.own or (spec.has_location and not muster_guard.is_code(spec.origin or ""))):
+            self.give_up(f"a library imports {name}, which is your own code")
+        return spec
+
+    def search(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
+        return next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+
+    def is_elsewhere(self, name: str) -> bool:
+        if name in self.loaded:
+            spec = self.search(name)
+            return not spec or os.path.realpath(spec.origin or "") != os.path.realpath(self.loaded[name])
+        if self.script_path == self.path or name in sys.builtin_module_names:
+            return False
+        return muster_places.places(name, self.script_path) != muster_places.places(name, self.path)
 
 
 class Standby:
@@ -59,6 +74,8 @@ class Standby:
         self.limit = sys.maxsize  # how many of the listed imports may be made, and why no more
         self.cut_short = ""
         self.users: dict[str, str] = {}  # a file, and the first import that used it
+        self.loaded: dict[str, str] = {}  # the files of the top-level modules that the rank has besides libraries
+        self.folders: dict[str, muster_places.Folder] = {}
 
     def wait(self, state: str) -> dict[bytes, bytes]:
         """Returns the variables that muster has changed, once the script may run.
@@ -122,6 +139,9 @@ class Standby:
         for path, stamp in self.guard.stamps.items():
             if muster_guard.stamp(path)[: len(stamp)] != stamp:
                 return f"{self.users.get(path, 'a library')} uses {path} when it is imported, and that has changed"
+        for path, folder in self.folders.items():
+            if folder.has_changed():
+                return f"the contents of {path} have changed"
         return None
 
     def refuse(self, act: str) -> NoReturn:
@@ -144,30 +164,44 @@ class Standby:
             lines = listing.read().split(b"\n")[:-1]
         if len(lines) <= done:
             return False
-        name, origin, *changes = os.fsdecode(lines[done]).split("\t")
+        name, origin, path, loaded, setup, *changes = os.fsdecode(lines[done]).split("\t")
         differing = muster_imports.changes_since(self.start).symmetric_difference(changes)
         if differing and name not in sys.modules:
             self.limit = done
             self.cut_short = f"the script sets {min(differing).partition('=')[0]} before it imports {name}"
             return False
+        self.loaded.update(muster_imports.unpack(loaded))
+        self.note_folders()
+        watch = muster_logging.Watch(muster_imports.unpack(setup))
         self.importing, made = name, muster_ahead.Import(name)
-        reads = muster_reads.variables_read_by(self.import_guarded)
+        reads = muster_reads.variables_read_by(lambda: self.import_guarded(path.split("\0")))
         act = self.process.unsafe_act()
         if act:
             self.refuse(act)
         if getattr(sys.modules.get(name), "__file__", origin) != origin:
-            self.give_up(f"the script finds {name} in another place than Python does by itself")
+            self.give_up(_ELSEWHERE.format(name))
+        change = watch.finish()
+        if change:
+            self.give_up(f"the script {change} before it imports {name}")
+        self.note_folders()
         made.finish(reads, self.guard.used_ctypes)
         self.imports.append(made)
         self.guard.end_import()
         self.users = {**dict.fromkeys(self.guard.stamps, name), **self.users}
         return True
 
-    def import_guarded(self) -> None:
-        blocker = OwnCodeBlocker(self.give_up)
+    def note_folders(self) -> None:
+        for path in muster_places.library_folders():
+            if path in self.folders:
+                self.folders[path].has_changed()  # so that a new __pycache__ is looked into now, not at the restart
+            else:
+                self.folders[path] = muster_places.Folder(path)
+
+    def import_guarded(self, script_path: list[str]) -> None:
         script_folder = os.getcwd() if sys.argv[0] == "-m" else os.path.dirname(os.path.realpath(sys.argv[0]))
         first_on_path = "" if sys.argv[0] == "-c" else script_folder
         sys.path.insert(0, first_on_path)  # as Python will, later
+        blocker = Blocker(self.give_up, script_path, self.loaded)
         sys.meta_path.insert(0, blocker)
         try:
             __import__(self.importing)

@@ -3,6 +3,7 @@ package pyhook
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -150,6 +151,111 @@ if "RETRY" in os.environ: open("cache", "w").close()`})
 		}
 		if printed := finish(); printed != "" {
 			t.Errorf("the script printed %q", printed)
+		}
+	})
+}
+
+// first is the first library that a script imports. It tells the test that a standby has started over.
+const first = `import os, sys
+sys.dont_write_bytecode = True
+if b"MUSTER_STANDBY=1:" in open("/proc/self/environ", "rb").read(): os.write(1, b"\n")`
+
+func TestStandbyStopsBeforeAnImportThatTheScriptWouldChange(t *testing.T) {
+	const (
+		usesDep   = "import dep\nseen = dep.place"
+		elsewhere = "the script finds dep in another place than Python does by itself"
+		logs      = "the script configures logging before it imports lib"
+		getsLog   = "import logging\nlog = logging.getLogger('lib')\n"
+		basic     = "import logging; logging.basicConfig()"
+		config    = "import logging.config; logging.config.dictConfig(dict(version=1, disable_existing_loggers=%s))"
+	)
+	pythons.Each(t, func(t *testing.T, python string) {
+		for name, test := range map[string]struct{ before, library, why, seen string }{
+			"a copy of its own":      {"sys.path.insert(0, 'vendor')", usesDep, elsewhere, "vendor"},
+			"a path for one import":  {"sys.path.insert(0, 'vendor'); import dep; del sys.path[0]", usesDep, elsewhere, "vendor"},
+			"another site-packages":  {"sys.path.insert(0, 'other/site-packages')", usesDep, elsewhere, "other"},
+			"a copy that comes last": {"sys.path.append('vendor')", usesDep, "", "installed"},
+			"an optional module": {
+				"sys.path.append('vendor')", "import importlib.util\nseen = bool(importlib.util.find_spec('extra'))",
+				strings.Replace(elsewhere, "dep", "extra", 1), "True",
+			},
+			"a path that hides nothing": {"sys.path.insert(0, 'project'); import mine, json", "import json\n" + usesDep, "", "installed"},
+			"a folder that comes later": {
+				"import os; sys.path.insert(0, 'new'); os.mkdir('new'); open('new/made.py', 'w').close(); import made, shutil; shutil.rmtree('new')",
+				usesDep, "", "installed",
+			},
+			"a stream that it keeps": {
+				"sys.stderr = open(2, 'w', closefd=False)", "import logging, sys\nhandler = logging.StreamHandler()\nseen = handler.stream is not sys.__stderr__",
+				"the script replaces sys.stderr before it imports lib", "True",
+			},
+			"a stream that it wraps": {
+				"sys.stdout = open(1, 'w', closefd=False)", "import codecs, sys\nseen = sys.stdout is not sys.__stdout__\nold, sys.stdout = sys.stdout, codecs.getwriter('utf8')(sys.stdout.buffer)",
+				"the script replaces sys.stdout before it imports lib", "True",
+			},
+			"a stream that it leaves":   {"sys.stderr = open(2, 'w', closefd=False)", getsLog + "seen = 1", "", "1"},
+			"handlers that it looks at": {basic, getsLog + "seen = log.hasHandlers()", logs, "True"},
+			"handlers that it leaves":   {basic, getsLog + "log.addHandler(logging.NullHandler())\nseen = 1", "", "1"},
+			"no logger to disable yet":  {fmt.Sprintf(config, "True"), getsLog + "seen = 1", logs, "1"},
+		} {
+			t.Run(name, func(t *testing.T) {
+				line, _, finish := startStandby(t, python, "import sys, first\n"+test.before+"\nimport lib\nprint(lib.seen)", map[string]string{
+					"first.py": first, "lib.py": test.library, "dep.py": "place = 'installed'",
+					"../vendor/dep.py": "place = 'vendor'", "../vendor/extra.py": "", "../other/site-packages/dep.py": "place = 'other'",
+					"../project/mine.py": "", "../project/dep/log.txt": "",
+				})
+				if warm, why, err := line.Call(t.Context(), nil); !warm || why != test.why || err != nil {
+					t.Fatalf("got %v, %q, %v", warm, why, err)
+				}
+				check(t, line.Release())
+				if got := finish(); got != test.seen {
+					t.Errorf("got %q, want %q", got, test.seen)
+				}
+			})
+		}
+		for disable, want := range map[string]string{"True": logs, "False": ""} {
+			t.Run("disable_existing_loggers="+disable, func(t *testing.T) {
+				script := "import first\n" + fmt.Sprintf(config, disable) + "\nimport lib\nprint(lib.log.disabled)"
+				line, _, finish := startStandby(t, python, script, map[string]string{
+					"first.py": first + "\nimport logging\nlogging.getLogger('first')", "lib.py": getsLog,
+				})
+				if warm, why, err := line.Call(t.Context(), nil); !warm || why != want || err != nil {
+					t.Fatalf("got %v, %q, %v", warm, why, err)
+				}
+				check(t, line.Release())
+				if got := finish(); got != "False" {
+					t.Errorf("disabled is %q", got)
+				}
+			})
+		}
+	})
+}
+
+func TestStandbyNeverKeepsAReplacedLibrary(t *testing.T) {
+	pythons.Each(t, func(t *testing.T, python string) {
+		for name, test := range map[string]struct{ replace, cache bool }{
+			"replaced": {true, false}, "new bytecode": {false, true}, "both": {true, true},
+		} {
+			t.Run(name, func(t *testing.T) {
+				line, dir, finish := startStandby(t, python, "import first, lib\nprint(lib.version)", map[string]string{
+					"first/__init__.py": first, "lib.py": "version = 'old'",
+				})
+				want := "old"
+				if lib := filepath.Join(dir, "site-packages/lib.py"); test.replace {
+					want = "newer"
+					check(t, errors.Join(os.Remove(lib), os.WriteFile(lib, []byte("version = 'newer'"), 0o600)))
+				}
+				if test.cache {
+					check(t, os.Mkdir(filepath.Join(dir, "site-packages/__pycache__"), 0o700))
+				}
+				warm, why, err := line.Call(t.Context(), nil)
+				if warm == test.replace || strings.HasSuffix(why, "site-packages have changed") != test.replace || err != nil {
+					t.Fatalf("got %v, %q, %v", warm, why, err)
+				}
+				check(t, line.Release())
+				if got := finish(); got != want {
+					t.Errorf("got %q, want %q", got, want)
+				}
+			})
 		}
 	})
 }
