@@ -162,7 +162,7 @@ func (n node) call(ctx context.Context, s standby, local int) standbyAnswer {
 func (s standby) compare(spec proc.Spec, variables map[string]string) (changed map[string]string, unfit string) {
 	switch {
 	case s.variables == nil:
-		return nil, "no standby was ready, as the ranks had not finished importing any installed library"
+		return nil, "no standby was ready, as muster had not yet seen the ranks import an installed library"
 	case s.dead:
 		return nil, "the standby has died"
 	case !slices.Equal(s.spec.Args, spec.Args):
