@@ -24,6 +24,12 @@ _told_by = 0  # the PID that has sent its exception
 at_end: list[Callable[[], None]] = []
 
 
+def is_about_command_line(error: BaseException) -> bool:
+    """runpy and Click raise these only to catch them, and print a message that says more than the traceback."""
+    names = (f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__)
+    return any(name == "runpy._Error" or name.endswith("click.exceptions.UsageError") for name in names)
+
+
 def describe(error: BaseException) -> str:
     import traceback
 

@@ -116,7 +116,9 @@ def note_exit(status: object, error: BaseException | None) -> None:
         # The program is still running, and an import could run a file of its own that is named like a standard module.
         loaded = sys.modules.keys() >= {"traceback", "ast", "tokenize"}
         describe = muster_ends.describe if loaded else muster_ends.describe_without_imports
-        text = describe(error) if code and isinstance(error, Exception) else ""
+        text = ""
+        if code and isinstance(error, Exception) and not muster_ends.is_about_command_line(error):
+            text = describe(error)
         if not (isinstance(error, SystemExit) and _exit_asked.get("code") == code):  # else it is only passed on
             _exit_asked.update(code=code, text=text, since=muster_channel.clock())
     except Exception:

@@ -167,3 +167,8 @@ func askStatus(t *testing.T, job *e2e.Job, id string) status {
 	e2e.Check(t, json.Unmarshal([]byte(job.Run("status", "--json", id).Expect(0).Stdout), &jobs))
 	return jobs[0]
 }
+
+func TestALoneWorkersMissingModuleIsAUsageError(t *testing.T) {
+	result, report := run(ranksJob(t), "-m json.nope")
+	expectCause(t, result.Expect(1), report, "usage", 0)
+}
