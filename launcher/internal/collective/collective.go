@@ -68,6 +68,8 @@ type Difference struct {
 	Blocking bool
 	// Batches is set when the difference amounts to unequal numbers of batches.
 	Batches *Unequal
+	// Handled has the exceptions that set some ranks apart in a call that blocks, in the order of their sides.
+	Handled []Handled
 	// Earlier is a difference in operation, size or dtype that the job survived. Only Missing has one.
 	Earlier *Difference
 }

@@ -52,6 +52,11 @@ func (s *summary) cut(groups int, newest int64, pinned map[*group][]int64) *summ
 			out.Processes[i].Rings, out.Processes[i].Whole = nil, nil
 		}
 	}
+	if newest < walkBack { // the calls matter more
+		for i := range out.Processes {
+			out.Processes[i].Handled = nil
+		}
+	}
 	indices := map[int]int{}
 	for _, g := range s.Groups[:groups] {
 		short := *g

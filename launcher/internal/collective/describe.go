@@ -164,6 +164,9 @@ func newDifference(kind Kind, sides []candidate, late []int, blocking bool) *Dif
 	if len(late) > 0 {
 		d.Sides = append(d.Sides, Side{Ranks: late})
 	}
+	if blocking && len(d.Sides) > 1 {
+		d.Handled = handledBy(d.Sides, p.processes)
+	}
 	return d
 }
 

@@ -47,6 +47,7 @@ type rank struct {
 	old, noDump     bool
 	job, since      int64
 	training, other Batches
+	handled         *recordedError
 }
 
 // after is a rank that made some steps and then the given calls.
@@ -74,7 +75,7 @@ func (r rank) onNCCL() rank {
 }
 
 func (r rank) dump(number, world int) Dump {
-	out := recording{Job: r.job, Since: r.since, At: r.since + int64(len(r.calls)), Rings: []string{"gloo", "nccl"}}
+	out := recording{Job: r.job, Since: r.since, At: r.since + int64(len(r.calls)), Rings: []string{"gloo", "nccl"}, Handled: r.handled}
 	if r.lost == 0 {
 		out.Whole = out.Rings
 	}

@@ -20,6 +20,7 @@ type recording struct {
 	Frames       []Frame
 	Stacks       [][]int
 	Kinds        []recordedKind
+	Handled      *recordedError
 
 	calls []recordedCall
 	dump  Dump

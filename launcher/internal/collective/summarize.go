@@ -25,6 +25,7 @@ func Summarize(dumps []Dump, untilMillis int64, locate func(innermostFirst []Fra
 		if untilMillis != 0 {
 			r.calls = slices.DeleteFunc(r.calls, func(c recordedCall) bool { return r.Since+c.millis > untilMillis })
 		}
+		r.dropUnrelatedError(untilMillis)
 		b.add(r)
 	}
 	if data := b.encode(); limit <= 0 || len(data) <= limit {
@@ -42,6 +43,9 @@ type builder struct {
 
 func (b *builder) add(r *recording) {
 	p := process{Job: r.Job, Rank: r.dump.Rank, Training: r.dump.Training, Other: r.dump.Other}
+	if e := r.Handled; e != nil {
+		p.Handled = new(Exception{e.Error, b.locate(e.Frames)}.plain())
+	}
 	if r.dump.Current {
 		p.Rings, p.Whole = r.Rings, r.Whole
 	}

@@ -22,6 +22,7 @@ type process struct {
 	// Rings and Whole are as in a recording, but empty where a call's absence proves nothing.
 	Rings, Whole    []string
 	Training, Other Batches
+	Handled         *Exception `json:",omitempty"`
 }
 
 // group is the calls that one process group made through one backend.

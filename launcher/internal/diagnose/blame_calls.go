@@ -26,12 +26,20 @@ func (j *job) withCalls(r *ruling, d *collective.Difference) (*ruling, *CallTabl
 	case r == nil:
 		return nil, j.tableOf(d)
 	case differ(d) || d.Batches != nil || j.mostFinishedWithout(d):
+		if handled := ownExceptions(d); waitsInHandler(handled) {
+			return j.raisedAndWaits(r, handled), j.tableOf(d)
+		}
 		return j.mismatch(r, d), j.tableOf(d)
-	}
-	absent := j.membersOf(absentRanks(d))
-	switch {
 	case r.Class != Hang && r.Class != CollectiveTimeout && r.Class != ExitCode:
 		return r, nil
+	}
+	absent, handled := j.membersOf(absentRanks(d)), ownExceptions(d)
+	// Those who stay away may only wait for it elsewhere, as the stages of a pipeline do in recv.
+	if waitsInHandler(handled) && len(absent) > 0 && !slices.ContainsFunc(absent, func(m member) bool { return m.stack.Waiting == "" }) {
+		return j.raisedAndWaits(r, handled), j.tableOf(d)
+	}
+	r.Evidence = append(r.Evidence, describeHandled(handled)...)
+	switch {
 	case len(r.culprits) == 0:
 		j.blameAbsent(r, absent.where(func(m member) bool { return m.stack.Waiting == "" && m.Blame == noError }))
 	case !slices.ContainsFunc(absent, func(m member) bool { return m.rank == r.culprits[0].rank }):
@@ -94,12 +102,17 @@ func (j *job) mismatch(effects *ruling, d *collective.Difference) *ruling {
 	if r.Summary = subjectOf(odd.Ranks, !d.Certain) + says; len(r.culprits) == len(odd.Ranks) {
 		r.Summary = j.sentence(r.culprits, says, !d.Certain)
 	}
-	if j.stall != nil {
-		r.Evidence = append(r.Evidence, j.stillness())
-	} else if effects.Error != "" {
-		r.Evidence = append(r.Evidence, "that led to: "+effects.Error)
-	}
+	r.Evidence = append(r.Evidence, j.aftermath(effects)...)
 	return r
+}
+
+func (j *job) aftermath(effects *ruling) []string {
+	if j.stall != nil {
+		return []string{j.stillness()}
+	} else if effects.Error != "" {
+		return []string{"that led to: " + effects.Error}
+	}
+	return nil
 }
 
 func subjectOf(ranks RankSet, likely bool) string {
@@ -146,6 +159,10 @@ func describeDifference(d *collective.Difference) (says string, evidence, advice
 
 // mismatchFinding is for a difference that did not end the job.
 func mismatchFinding(d *collective.Difference) training.Finding {
+	if handled := ownExceptions(d); waitsInHandler(handled) && !d.Sides[0].Finished {
+		text := subjectOf(handled[0].Ranks, true) + "waited for the others in a handler of " + quoteHandled(handled[0])
+		return training.Finding{Kind: training.CollectiveMismatch, Text: text, Advice: []string{noCallsInHandlers}}
+	}
 	says, _, advice := describeDifference(d)
 	f := training.Finding{Kind: training.CollectiveMismatch, Text: subjectOf(d.Sides[0].Ranks, !d.Certain) + says, Advice: advice}
 	if d.Certain {

@@ -13,7 +13,9 @@ _MOST_FRAMES = 128
 _Call = Tuple[str, str, Dict[str, Any]]
 
 
-def encode(rings: dict[str, bytes], job: int, since: int, members: dict[str, list[int]], limit: int) -> bytes:
+def encode(
+    rings: dict[str, bytes], job: int, since: int, members: dict[str, list[int]], handled: object, limit: int
+) -> bytes:
     """Leaves out calls from before `since`, on the wall clock, and as many of the oldest as the limit needs."""
     read = {ring: _read(ring, pickle.loads(pickled), since, members) for ring, pickled in rings.items()}
     # Unlike a sort, a merge keeps each ring's order when the wall clock was set back.
@@ -23,6 +25,7 @@ def encode(rings: dict[str, bytes], job: int, since: int, members: dict[str, lis
         "job": job,
         "since": (since + now - time.time_ns()) // 1_000_000,
         "at": now // 1_000_000,
+        "handled": handled,
         "rings": list(rings),
         "whole": [ring for ring, (_, whole) in read.items() if whole],
     }

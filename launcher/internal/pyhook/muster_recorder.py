@@ -6,12 +6,14 @@ import _thread
 import json
 import os
 import signal
+import threading
 import time
 from typing import Any
 
 import muster_calls
 import muster_dump
 import muster_ends
+import muster_handled
 import muster_page
 from muster_page import (
     ANSWERED,
@@ -46,6 +48,10 @@ class Recorder:
         self.names: list[str] = []
         self.queued = self.finished = 0
         self.counted: list[bytes] = []
+        self.main_thread = threading.main_thread().ident or 0
+        # The exception that the main thread handled as it joined, and at the last look.
+        self.handled_from_start: dict[str, Any] | None = None
+        self.handled: dict[str, Any] | None = None
         self.changed_at, self.dumped_at, self.dumped = time.monotonic(), 0.0, True
         self.stop, self.stopped = _thread.allocate_lock(), _thread.allocate_lock()
 
@@ -77,6 +83,7 @@ class Recorder:
             self.count()
             delay = min(max(_STILL_SECONDS_PER_CALL * self.queued, _LEAST_STILL_SECONDS), _MOST_STILL_SECONDS)
             if asked != words[ANSWERED] or (not self.dumped and time.monotonic() - self.changed_at >= delay):
+                self.note_handled()
                 self.dump()
         finally:
             words[ANSWERED] = asked
@@ -106,10 +113,19 @@ class Recorder:
             muster_dump.give_up_on_nccl()  # a group was destroyed in the middle of a call
         self.members, self.names = dict([*self.members.items(), *groups.items()][-_MOST_GROUPS:]), list(names.values())
 
+    def note_handled(self) -> None:
+        """A rank that waits in a finally block has printed nothing yet."""
+        error, before, now = muster_handled.read(self.main_thread), self.handled, time.monotonic_ns() // 1_000_000
+        self.handled = None
+        if error and error != self.handled_from_start:
+            first = before["first"] if before and error.items() <= before.items() else now
+            self.handled = {**error, "first": first, "last": now}
+
     def dump(self) -> None:
         words, self.dumped_at, self.dumped = self.page.words, time.monotonic(), True
         changes, rings = words[CHANGES], muster_dump.read(self.native)
-        data = muster_calls.encode(rings, self.job, self.joined_at, self.members, muster_page.SIZE - DUMP_AT)
+        room = muster_page.SIZE - DUMP_AT
+        data = muster_calls.encode(rings, self.job, self.joined_at, self.members, self.handled, room)
         words[DUMP_TURN] += 1  # odd while the dump is not whole
         self.page.memory[DUMP_AT : DUMP_AT + len(data)] = data
         words[DUMP_SIZE], words[DUMP_CHANGES] = len(data), changes
@@ -132,6 +148,7 @@ def join(c10d: Any, native: Any, job: int) -> None:
     # The calls of an earlier group are numbered from 1 too.
     recorder.job, recorder.joined_at, recorder.members, recorder.names = job, time.time_ns(), {}, []
     recorder.page.words[DUMP_SIZE] = 0
+    recorder.handled, recorder.handled_from_start = None, muster_handled.read(recorder.main_thread)
     if _recorder is None and muster_dump.has_recorder(native):
         recorder.start()
         _recorder = recorder

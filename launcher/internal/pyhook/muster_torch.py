@@ -26,7 +26,5 @@ def install() -> None:
     steps = ("muster_page", "muster_uncompiled", "muster_steps")
     after_import("torch.optim.optimizer", lambda module: load(*steps).watch_optimizers(module))
     after_import("torch.utils.data.dataloader", lambda module: load(*steps).watch_loaders(module))
-    after_import(
-        "torch.distributed.distributed_c10d",
-        lambda module: load(*steps, "muster_calls", "muster_dump", "muster_recorder", "muster_groups").watch(module),
-    )
+    groups = (*steps, "muster_calls", "muster_dump", "muster_handled", "muster_recorder", "muster_groups")
+    after_import("torch.distributed.distributed_c10d", lambda module: load(*groups).watch(module))

@@ -34,6 +34,24 @@ func TestTheFirstCallThatDiffersIsNamed(t *testing.T) {
 	}
 }
 
+// Rank 0 runs inside an except block from its start, which is no failure.
+func TestAnExceptionBehindAWaitInFinallyIsNamed(t *testing.T) {
+	for _, flaw := range []string{"raises", "branches"} {
+		t.Run(flaw, func(t *testing.T) {
+			t.Parallel()
+			e2e.NeedTorch(t)
+			job := e2e.NewJob(t, "testdata/cleans_up.py")
+			result, report := run(job, hangs+"--nproc-per-node 2 cleans_up.py "+flaw)
+			if result.Expect(124); flaw == "branches" {
+				expectCause(t, result, report, "collective-mismatch", 0)
+				return
+			}
+			expectCause(t, result, report, "python-exception", 1)
+			expectSummary(t, result, "probably", "KeyError: 'labels'", lineOf(t, job, "cleans_up.py", "raise KeyError"))
+		})
+	}
+}
+
 // onTwoNodes starts two ranks on one node and the third on another.
 func onTwoNodes(t *testing.T, job *e2e.Job, args string) (nodes [2]*e2e.Launch) {
 	t.Helper()

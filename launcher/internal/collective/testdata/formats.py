@@ -45,4 +45,4 @@ for rank in range(3):
         entries.append(entry(100, "send 0->1", 10))
     entries.append(entry(101, "all_reduce", 10, False) if rank else entry(101, "_all_gather_base", 20, False))
     rings = {"nccl": pickle.dumps({"entries": entries, "pg_config": {0: [0, 1, 2]}}), "gloo": pickle.dumps({})}
-    print(encode(rings, 1, since, {"0": [0, 1, 2]}, limit).decode())
+    print(encode(rings, 1, since, {"0": [0, 1, 2]}, None, limit).decode())
