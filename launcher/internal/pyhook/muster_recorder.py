@@ -6,6 +6,7 @@ import _thread
 import json
 import os
 import signal
+import sys
 import threading
 import time
 from typing import Any
@@ -148,7 +149,9 @@ def join(c10d: Any, native: Any, job: int) -> None:
     # The calls of an earlier group are numbered from 1 too.
     recorder.job, recorder.joined_at, recorder.members, recorder.names = job, time.time_ns(), {}, []
     recorder.page.words[DUMP_SIZE] = 0
-    recorder.handled, recorder.handled_from_start = None, muster_handled.read(recorder.main_thread)
+    recorder.handled, recorder.handled_from_start = None, None
+    if sys.exc_info()[0]:  # seldom; before 3.12 the read can start a collection while it holds the threads' lock
+        recorder.handled_from_start = muster_handled.read(recorder.main_thread)
     if _recorder is None and muster_dump.has_recorder(native):
         recorder.start()
         _recorder = recorder
