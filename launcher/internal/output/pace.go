@@ -90,11 +90,12 @@ func (s *Stream) leavePoller() bool {
 	return true
 }
 
-// catchUpIfPaced keeps what a rank wrote to this stream ahead of what it then wrote to its other one.
-func (s *Stream) catchUpIfPaced() {
+// catchUpBefore keeps what a rank wrote to this stream ahead of what it then wrote to its other one. That matters where
+// this one is read late, or where the other would land in a line that Python's print writes in pieces.
+func (s *Stream) catchUpBefore(other *Stream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pace.on {
+	if s.pace.on || s.screen == other.screen && s.screen.continues(&s.voice) {
 		s.readOnce()
 	}
 }

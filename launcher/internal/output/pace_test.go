@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -39,25 +40,53 @@ func TestWhenAStreamIsPaced(t *testing.T) {
 	}
 }
 
-func TestAPacedStreamLosesNothingAndKeepsItsPlaceBeforeTheOther(t *testing.T) {
-	path := t.TempDir() + "/screen"
+// relayRank shows both streams of a rank in one file, and returns the ends that the rank writes to.
+func relayRank(t *testing.T, route Route) (c *Console, path string, streams [2]*Stream, ends [2]int) {
+	path = t.TempDir() + "/screen"
 	screen, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT, 0o600)
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := NewConsole(screen, screen)
-	var streams [2]*Stream
-	var ends [2]int
+	c = NewConsole(screen, screen)
 	for kind := range streams {
-		route := Route{Shown: true, TailSize: 4096, MayPace: Kind(kind) == Stdout, After: streams[Stdout]}
+		route.Shown, route.TailSize, route.MayPace, route.After = true, 4096, route.MayPace && Kind(kind) == Stdout, streams[Stdout]
 		channel, err := c.NewChannel(Kind(kind), route)
 		if err != nil {
 			t.Fatal(err)
 		}
 		ends[kind], _ = duplicateFD(channel.theirs)
-		defer unix.Close(ends[kind])
+		t.Cleanup(func() { _ = unix.Close(ends[kind]) })
 		streams[kind] = c.Relay(channel, route)
 	}
+	return c, path, streams, ends
+}
+
+func TestAnErrorDoesNotLandInALineThatWasFinishedBeforeIt(t *testing.T) {
+	const rounds = 300
+	c, path, streams, ends := relayRank(t, Route{Alone: true})
+	awaitRead := func(kind Kind, size int) {
+		for total := int64(-1); total < int64(size); total, _ = streams[kind].Latest(0) {
+			runtime.Gosched()
+		}
+	}
+	for round := range rounds {
+		_, _ = unix.Write(ends[Stdout], []byte("a"))
+		awaitRead(Stdout, 3*round+1)
+		_, _ = unix.Write(ends[Stdout], []byte("b\n"))
+		_, _ = unix.Write(ends[Stderr], []byte("E\n"))
+		awaitRead(Stderr, 2*round+2)
+		awaitRead(Stdout, 3*round+3)
+	}
+	streams[Stdout].Close()
+	streams[Stderr].Close()
+	c.Close(t.Context(), time.Minute, "")
+	if got, _ := os.ReadFile(path); string(got) != strings.Repeat("ab\nE\n", rounds) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAPacedStreamLosesNothingAndKeepsItsPlaceBeforeTheOther(t *testing.T) {
+	c, path, streams, ends := relayRank(t, Route{MayPace: true})
 	var want strings.Builder
 	var written [2]int64
 	write := func(kind Kind) {

@@ -16,8 +16,6 @@ const (
 	usualPipe = 64 << 10
 	// An unfinished line waits this long for its end before it is shown, and so exposed to being broken in two.
 	holdOnTerminal, holdElsewhere = 30 * time.Millisecond, 200 * time.Millisecond
-	// holdAlone is enough to keep a rank's other stream out of a line that Python's print writes in pieces.
-	holdAlone = 2 * time.Millisecond
 	// longLine is the length past which a line that is still growing is taken for data, not for a prompt.
 	longLine = 4096
 	// largestPipe bounds a widened pipe, and so a catch-up: a process that is still alive can refill its pipe for ever.
@@ -31,7 +29,7 @@ var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
 type Route struct {
 	Rank    int
 	Shown   bool // on the console
-	Alone   bool // no other rank is shown, so there is hardly a need to wait for the end of a line
+	Alone   bool // no other rank is shown, so there is no need to wait for the end of a line
 	Prefix  string
 	LogPath string
 	Filter  *Filter
@@ -94,7 +92,13 @@ func (c *Console) Relay(channel *Channel, route Route) *Stream {
 	}
 	if route.Shown {
 		s.shown = 1
-		s.holdTime = holdTime(route.Alone, s.screen.terminal, c.screens[Stdout] == c.screens[Stderr])
+		switch {
+		case route.Alone:
+		case s.screen.terminal:
+			s.holdTime = holdOnTerminal
+		default:
+			s.holdTime = holdElsewhere
+		}
 	}
 	if route.LogPath != "" {
 		s.log = c.OpenLog(route.LogPath)
@@ -109,18 +113,6 @@ func (c *Console) Relay(channel *Channel, route Route) *Stream {
 	}
 	go s.run()
 	return s
-}
-
-func holdTime(alone, terminal, streamsMeet bool) time.Duration {
-	switch {
-	case alone && streamsMeet:
-		return holdAlone
-	case alone:
-		return 0
-	case terminal:
-		return holdOnTerminal
-	}
-	return holdElsewhere
 }
 
 // run alone replaces s.file, and so may read that field without the lock.
@@ -185,7 +177,7 @@ func (s *Stream) readOnce() int {
 		s.widenTo = 0
 	}
 	if s.after != nil {
-		s.after.catchUpIfPaced()
+		s.after.catchUpBefore(s)
 	}
 	now, data := time.Now(), buffer[:n]
 	s.pace.took(now, n)
