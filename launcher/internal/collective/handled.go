@@ -25,7 +25,8 @@ func (e Exception) Name() string {
 type Handled struct {
 	Ranks []int
 	Exception
-	// InCall is false for ranks that never made the call.
+	// InCall says that the handler made the call. It is false for ranks that never made it, and where another rank made
+	// it while handling nothing.
 	InCall bool
 }
 
@@ -61,6 +62,9 @@ func handledBy(sides []Side, processes map[int]*process) []Handled {
 	var all []Handled
 	origins, shared := map[origin]seen{}, map[origin]bool{}
 	for i, side := range sides {
+		inCall := side.Operation != "" && !slices.ContainsFunc(side.Ranks, func(rank int) bool {
+			return processes[rank] != nil && processes[rank].Handled == nil
+		})
 		for _, rank := range side.Ranks {
 			p := processes[rank]
 			if p == nil || p.Handled == nil {
@@ -69,7 +73,7 @@ func handledBy(sides []Side, processes map[int]*process) []Handled {
 			e := p.Handled.plain()
 			key := origin{e.Name(), e.Location}
 			if _, known := origins[key]; !known {
-				origins[key], all = seen{i, len(all)}, append(all, Handled{Exception: e, InCall: side.Operation != ""})
+				origins[key], all = seen{i, len(all)}, append(all, Handled{Exception: e, InCall: inCall})
 			}
 			first := origins[key]
 			all[first.index].Ranks, shared[key] = append(all[first.index].Ranks, rank), shared[key] || first.side != i

@@ -21,10 +21,11 @@ func TestOnlyAnExceptionThatSetsRanksApartIsGiven(t *testing.T) {
 		"one rank": {[]rank{trains, cleans.handling("KeyError: 'a'", 7, 50, 200)}, "[1] KeyError: 'a' train.py:7 true"},
 		"most ranks": {[]rank{trains, cleans.handling("KeyError: 'a'", 7, 50, 50), cleans.handling("KeyError: 'b'", 7, 50, 50)},
 			"[1 2] KeyError: 'a' train.py:7 true"},
-		"an absent rank":       {[]rank{trains, after(5).handling("OSError", 7, 50, 50)}, "[1] OSError train.py:7 false"},
-		"on both sides":        {[]rank{trains.handling("ImportError: a", 1, 50, 50), cleans.handling("ImportError: b", 1, 50, 50)}, ""},
-		"before the last call": {[]rank{trains, cleans.handling("KeyError", 7, 2, 3)}, ""},
-		"after the teardown":   {[]rank{trains, cleans.handling("SystemExit", 7, 101, 101)}, ""},
+		"beside a rank with none": {[]rank{cleans, trains, trains.handling("OSError", 7, 50, 50)}, "[2] OSError train.py:7 false"},
+		"an absent rank":          {[]rank{trains, after(5).handling("OSError", 7, 50, 50)}, "[1] OSError train.py:7 false"},
+		"on both sides":           {[]rank{trains.handling("ImportError: a", 1, 50, 50), cleans.handling("ImportError: b", 1, 50, 50)}, ""},
+		"before the last call":    {[]rank{trains, cleans.handling("KeyError", 7, 2, 3)}, ""},
+		"after the teardown":      {[]rank{trains, cleans.handling("SystemExit", 7, 101, 101)}, ""},
 	} {
 		var summaries [][]byte
 		for _, dump := range dumpsOf(test.ranks...) {

@@ -194,6 +194,8 @@ func (j *job) addOtherErrors(r *ruling) {
 		case failedTogether(top, other):
 			lead = "at about the same time, "
 			r.doubt(", and probably failed first")
+		case !j.fromLog && top.End.Stopped && top.Class != GPUHardware && other.End.failed(): // a traceback can be printed and survived
+			r.doubt(", and probably failed first")
 		}
 		alike := j.all.with(other.Blame).where(other.failedLike)
 		r.Evidence = append(r.Evidence, lead+j.sentence(alike, other.Says, other.Likely)+other.placeAndError())

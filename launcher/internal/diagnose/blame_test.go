@@ -57,3 +57,13 @@ func TestAnotherRanksOwnErrorIsShown(t *testing.T) {
 		}
 	}
 }
+
+func TestARankThatLivedOnIsNotSurelyTheCauseWhereAnotherDied(t *testing.T) {
+	livedOn := Rank{Sent: []SentSignal{{At: 2001 * ms}}, Exit: &Exit{At: 3 * time.Second, Status: syscall.WaitStatus(syscall.SIGTERM)},
+		Stderr: []Chunk{{At: time.Second, Data: []byte(valueError)}}}
+	died := Rank{Rank: 1, LocalRank: 1, Exit: exited(2*time.Second, 1), Stderr: []Chunk{{At: 1900 * ms, Data: []byte(keyError)}}}
+	cause := diagnose(Evidence{Dir: "/srv/job", WorldSize: 2, Teardown: 2001 * ms, Ranks: []Rank{livedOn, died}}).Cause
+	if cause.Certain || !strings.Contains(strings.Join(cause.Evidence, "\n"), "rank 1 raised KeyError") {
+		t.Errorf("got %+v", cause)
+	}
+}

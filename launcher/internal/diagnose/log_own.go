@@ -47,12 +47,31 @@ type OwnSummary struct {
 	timed  bool
 }
 
-// Confirmed returns the verdict on the run's output if the headline says the same, and else one with no cause.
+// Confirmed returns the verdict on the run's output if the summary names the same failure, error and line, and else
+// one with no cause.
 func (s *OwnSummary) Confirmed() Verdict {
-	if c := s.read.Cause; c != nil && s.Outcome == "failed" && strings.Contains(s.Headline, strings.TrimPrefix(c.Summary, "a process")) {
-		return s.read
+	v := s.read
+	if v.Cause == nil || s.Outcome != "failed" || !strings.Contains(s.Headline, strings.TrimPrefix(v.Cause.Summary, "a process")) {
+		return Verdict{}
 	}
-	return Verdict{}
+	quoted := strings.TrimSuffix(s.fact("error"), "…")
+	where, _, _ := strings.Cut(s.fact("where"), " in ")
+	if quoted == "" || !strings.HasPrefix(v.Cause.Error, quoted) || !strings.HasSuffix(v.Cause.Location, where) {
+		return Verdict{}
+	}
+	v.Cause = new(*v.Cause)
+	v.Cause.Certain = v.Cause.Certain && !strings.Contains(s.Headline, "probably")
+	return v
+}
+
+// fact returns the first line of what the summary has under a label.
+func (s *OwnSummary) fact(label string) string {
+	for _, line := range s.Lines {
+		if text, is := strings.CutPrefix(line, "  "+label+" "); is {
+			return strings.TrimSpace(text)
+		}
+	}
+	return ""
 }
 
 // ownRuns parts a log at the runs of muster in it. Such a run's summary rests on exits and stacks that its output does

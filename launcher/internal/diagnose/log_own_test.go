@@ -100,13 +100,21 @@ func TestWhichRunOfMusterCounts(t *testing.T) {
 }
 
 func TestASummaryConfirmsOnlyTheCauseThatItNames(t *testing.T) {
-	for headline, confirmed := range map[string]bool{
-		"failed after 2s: rank 1 raised KeyError":    true,
-		"failed after 2s: rank 1 held up the others": false,
-		"succeeded after 2s":                         false,
+	const same = "muster: failed after 2s: rank 1 raised KeyError\n\n  where    train.py:7 in <module>\n  error    KeyError: 'labels'\n"
+	for name, c := range map[string]struct {
+		old, new           string
+		confirmed, certain bool
+	}{
+		"the same":        {"", "", true, true},
+		"with a doubt":    {"raised KeyError", "raised KeyError, and probably failed first", true, false},
+		"another failure": {"raised KeyError", "held up the others", false, false},
+		"another message": {"'labels'", "'ckpt'", false, false},
+		"another line":    {"train.py:7", "train.py:8", false, false},
+		"a success":       {"failed after 2s", "succeeded after 2s", false, false},
 	} {
-		if v := readLog(t, strings.NewReader(ownStart+keyError+"muster: "+headline+"\n")).Own.Confirmed(); (v.Cause != nil) != confirmed {
-			t.Errorf("%q: got %+v", headline, v.Cause)
+		cause := readLog(t, strings.NewReader(ownStart+keyError+strings.Replace(same, c.old, c.new, 1))).Own.Confirmed().Cause
+		if (cause != nil) != c.confirmed || cause != nil && cause.Certain != c.certain {
+			t.Errorf("%s: got %+v", name, cause)
 		}
 	}
 }

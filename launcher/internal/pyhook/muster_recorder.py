@@ -150,7 +150,8 @@ def join(c10d: Any, native: Any, job: int) -> None:
     recorder.job, recorder.joined_at, recorder.members, recorder.names = job, time.time_ns(), {}, []
     recorder.page.words[DUMP_SIZE] = 0
     recorder.handled, recorder.handled_from_start = None, None
-    if sys.exc_info()[0]:  # seldom; before 3.12 the read can start a collection while it holds the threads' lock
+    # Only where needed: before 3.12 the read can start a collection while it holds the lock of all threads.
+    if sys.exc_info()[0] or threading.get_ident() != recorder.main_thread:
         recorder.handled_from_start = muster_handled.read(recorder.main_thread)
     if _recorder is None and muster_dump.has_recorder(native):
         recorder.start()
