@@ -38,7 +38,8 @@ func isValueForSwitch(rest []string) bool {
 	if len(rest) < 2 {
 		return false
 	}
-	return slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "1", "0"}, strings.ToLower(rest[0])) && slices.ContainsFunc(rest, isScript)
+	return slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "1", "0"}, strings.ToLower(rest[0])) &&
+		slices.ContainsFunc(rest, func(word string) bool { return isScript(word) || strings.HasPrefix(word, "python") })
 }
 
 func subcommandMisused(c *cli.Context, err error, _ bool) error {

@@ -166,6 +166,7 @@ func TestErrorsNameTheCauseAndTheFix(t *testing.T) {
 		"--tee x.py":                     `--tee has taken "x.py"`,
 		"--label true x.py":              "write --label=true",
 		"--label Off --quiet x.py":       "write --label=Off",
+		"--label 1 python -m x":          "write --label=1",
 		"--report= x":                    "--report is empty",
 		"--max-restarts -1 x":            "whole number",
 		"--hang-timeout soon x":          "such as 90",

@@ -76,9 +76,10 @@ func mayBePage(path string) bool {
 		return true // as it could not be meant for the source
 	}
 	defer file.Close()
-	var first [1]byte
-	_, _ = file.Read(first[:]) // then it is no page
-	return first[0] == '<' || strings.HasPrefix(filepath.Ext(path), ".htm")
+	const doctype = "<!doctype html"
+	start := make([]byte, len(doctype))
+	_, _ = io.ReadFull(file, start) // then it is no page
+	return strings.EqualFold(string(start), doctype) || strings.HasPrefix(filepath.Ext(path), ".htm")
 }
 
 func findReport(options ShowOptions) (*report.Report, error) {

@@ -187,7 +187,10 @@ func TestAPlaceThatStallsIsLeftOut(t *testing.T) {
 func TestAStopEndsTheWaitForWorkThatStalls(t *testing.T) {
 	early := make(chan os.Signal, 1)
 	signal.Notify(early, syscall.SIGTERM) // or one that comes before the wait listens would end the test
+	sent := make(chan struct{})
+	t.Cleanup(func() { <-sent; signal.Stop(early) })
 	_, err := unlessStopped(func() bool {
+		defer close(sent)
 		for t.Context().Err() == nil {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
 			<-early

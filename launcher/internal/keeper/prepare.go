@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -53,15 +54,17 @@ func (n *node) resolveFlags() (err error) {
 }
 
 func (n node) checkReportPaths(context.Context) outcome {
+	var bad []string
+	var first error
 	for _, path := range []string{n.config.Report, n.config.ReportHTML} {
 		if path == "" {
 			continue
 		}
 		if err := report.CheckWritable(path); err != nil {
-			return outcome{err: supervise.UsageError{Err: err}, keep: func(n *node) { n.badPaths = append(n.badPaths, path) }}
+			bad, first = append(bad, path), cmp.Or[error](first, supervise.UsageError{Err: err})
 		}
 	}
-	return outcome{}
+	return outcome{err: first, keep: func(n *node) { n.badPaths = bad }}
 }
 
 func (n node) openMonitor(context.Context) outcome {

@@ -136,12 +136,14 @@ func TestReportRefusesBadInputInOneLine(t *testing.T) {
 func TestAForgottenNameOverwritesNothing(t *testing.T) {
 	job := e2e.NewJob(t)
 	job.Write("train.py", "pass\n")
-	job.Write("job.log", traceback)
+	const log = "<frozen runpy>:128: RuntimeWarning\n" + traceback
+	job.Write("job.log", log)
 	job.Run("--report", "train.py", "true").Expect(2, "would overwrite the script")
 	job.Run("--report", "train.py", "no-such-command") // either mistake may be named
+	job.Run("--report", "missing/r.json", "--report-html", "train.py", "true").Expect(2)
 	job.Run("true").Expect(0)
 	job.Run("report", "--html", "job.log").Expect(1, "would overwrite")
-	if job.Read("train.py") != "pass\n" || job.Read("job.log") != traceback {
+	if job.Read("train.py") != "pass\n" || job.Read("job.log") != log {
 		t.Error("a file has changed")
 	}
 	job.Run("report", "--html", "page").Expect(0)
