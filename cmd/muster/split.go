@@ -25,7 +25,7 @@ func split(args []string, options []*option) (flags map[string][]string, command
 		case err != nil:
 			return nil, nil, err
 		case joined:
-		case o.value == "" && !slices.Contains([]string{"help", "version", "no-python"}, o.name) && flags["no-python"] == nil && isValueForSwitch(args):
+		case o.value == "" && !slices.Contains([]string{"help", "version", "no-python"}, o.name) && isValueForSwitch(args):
 			return nil, nil, fmt.Errorf("--%s is a switch, so %[2]s would be run as the command; write --%[1]s=%[2]s", o.name, args[0])
 		case o.value == "":
 			value = "1"

@@ -187,6 +187,8 @@ func (j *job) addOtherErrors(r *ruling) {
 	}))
 	for shown := 0; shown < mostOtherErrors && len(others) > 0; shown++ {
 		other, lead := others[0], "besides, "
+		alike := j.all.with(other.Blame).where(other.failedLike)
+		died := slices.ContainsFunc(alike, func(m member) bool { return m.End.failed() })
 		switch {
 		case slices.ContainsFunc(rivals, other.failedLike):
 			lead = "perhaps before that, "
@@ -194,10 +196,9 @@ func (j *job) addOtherErrors(r *ruling) {
 		case failedTogether(top, other):
 			lead = "at about the same time, "
 			r.doubt(", and probably failed first")
-		case !j.fromLog && top.End.Stopped && top.Class != GPUHardware && other.End.failed(): // a traceback can be printed and survived
+		case !j.fromLog && top.End.Stopped && top.Class != GPUHardware && died: // a traceback can be printed and survived
 			r.doubt(", and probably failed first")
 		}
-		alike := j.all.with(other.Blame).where(other.failedLike)
 		r.Evidence = append(r.Evidence, lead+j.sentence(alike, other.Says, other.Likely)+other.placeAndError())
 		others = slices.DeleteFunc(others, other.failedLike)
 	}

@@ -61,9 +61,11 @@ func TestAnotherRanksOwnErrorIsShown(t *testing.T) {
 func TestARankThatLivedOnIsNotSurelyTheCauseWhereAnotherDied(t *testing.T) {
 	livedOn := Rank{Sent: []SentSignal{{At: 2001 * ms}}, Exit: &Exit{At: 3 * time.Second, Status: syscall.WaitStatus(syscall.SIGTERM)},
 		Stderr: []Chunk{{At: time.Second, Data: []byte(valueError)}}}
-	died := Rank{Rank: 1, LocalRank: 1, Exit: exited(2*time.Second, 1), Stderr: []Chunk{{At: 1900 * ms, Data: []byte(keyError)}}}
-	cause := diagnose(Evidence{Dir: "/srv/job", WorldSize: 2, Teardown: 2001 * ms, Ranks: []Rank{livedOn, died}}).Cause
-	if cause.Certain || !strings.Contains(strings.Join(cause.Evidence, "\n"), "rank 1 raised KeyError") {
+	stopped := livedOn
+	stopped.Rank, stopped.LocalRank, stopped.Stderr = 1, 1, []Chunk{{At: 1800 * ms, Data: []byte(keyError)}}
+	died := Rank{Rank: 2, LocalRank: 2, Exit: exited(2*time.Second, 1), Stderr: []Chunk{{At: 1900 * ms, Data: []byte(keyError)}}}
+	cause := diagnose(Evidence{Dir: "/srv/job", WorldSize: 3, Teardown: 2001 * ms, Ranks: []Rank{livedOn, stopped, died}}).Cause
+	if cause.Certain || !strings.Contains(strings.Join(cause.Evidence, "\n"), "ranks 1-2 raised KeyError") {
 		t.Errorf("got %+v", cause)
 	}
 }

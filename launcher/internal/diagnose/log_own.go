@@ -54,9 +54,10 @@ func (s *OwnSummary) Confirmed() Verdict {
 	if v.Cause == nil || s.Outcome != "failed" || !strings.Contains(s.Headline, strings.TrimPrefix(v.Cause.Summary, "a process")) {
 		return Verdict{}
 	}
-	quoted := strings.TrimSuffix(s.fact("error"), "…")
-	where, _, _ := strings.Cut(s.fact("where"), " in ")
-	if quoted == "" || !strings.HasPrefix(v.Cause.Error, quoted) || !strings.HasSuffix(v.Cause.Location, where) {
+	// Wrapping changes the spaces, and a summary has paths from the job's folder.
+	withoutSpaces := func(text string) string { return strings.Join(strings.Fields(text), "") }
+	where, _, _ := strings.Cut(s.fact("where"), " ")
+	if withoutSpaces(s.fact("error")) != withoutSpaces(v.Cause.Error) || !strings.HasSuffix("/"+v.Cause.Location, "/"+where) {
 		return Verdict{}
 	}
 	v.Cause = new(*v.Cause)
@@ -64,10 +65,13 @@ func (s *OwnSummary) Confirmed() Verdict {
 	return v
 }
 
-// fact returns the first line of what the summary has under a label.
+// fact returns what the summary has under a label.
 func (s *OwnSummary) fact(label string) string {
-	for _, line := range s.Lines {
+	for i, line := range s.Lines {
 		if text, is := strings.CutPrefix(line, "  "+label+" "); is {
+			for i++; i < len(s.Lines) && strings.HasPrefix(s.Lines[i], "   "); i++ {
+				text += s.Lines[i]
+			}
 			return strings.TrimSpace(text)
 		}
 	}

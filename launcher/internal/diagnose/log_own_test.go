@@ -105,12 +105,15 @@ func TestASummaryConfirmsOnlyTheCauseThatItNames(t *testing.T) {
 		old, new           string
 		confirmed, certain bool
 	}{
-		"the same":        {"", "", true, true},
-		"with a doubt":    {"raised KeyError", "raised KeyError, and probably failed first", true, false},
-		"another failure": {"raised KeyError", "held up the others", false, false},
-		"another message": {"'labels'", "'ckpt'", false, false},
-		"another line":    {"train.py:7", "train.py:8", false, false},
-		"a success":       {"failed after 2s", "succeeded after 2s", false, false},
+		"the same":          {"", "", true, true},
+		"with a doubt":      {"raised KeyError", "raised KeyError, and probably failed first", true, false},
+		"another failure":   {"raised KeyError", "held up the others", false, false},
+		"another message":   {"'labels'", "'ckpt'", false, false},
+		"wrapped":           {" 'labels'", "\n           'labels'", true, true},
+		"a shorter message": {" 'labels'", "", false, false},
+		"another file":      {"train.py", "rain.py", false, false},
+		"another line":      {"train.py:7", "train.py:8", false, false},
+		"a success":         {"failed after 2s", "succeeded after 2s", false, false},
 	} {
 		cause := readLog(t, strings.NewReader(ownStart+keyError+strings.Replace(same, c.old, c.new, 1))).Own.Confirmed().Cause
 		if (cause != nil) != c.confirmed || cause != nil && cause.Certain != c.certain {

@@ -91,11 +91,14 @@ func (s *Stream) leavePoller() bool {
 }
 
 // catchUpBefore keeps what a rank wrote to this stream ahead of what it then wrote to its other one. That matters where
-// this one is read late, or where the other would land in a line that Python's print writes in pieces.
+// this one is read late, or where the other would land in a line that Python's print writes in pieces. The caller
+// holds the other's lock.
 func (s *Stream) catchUpBefore(other *Stream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pace.on || s.screen == other.screen && s.screen.continues(&s.voice) {
+	// The other stream has waited for room on a screen only if it is shown there.
+	sharesLine := s.holdTime == 0 && other.shown > 0 && s.screen == other.screen && s.screen.continues(&s.voice)
+	if s.pace.on || sharesLine {
 		s.readOnce()
 	}
 }

@@ -3,7 +3,6 @@ package output
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -66,7 +65,7 @@ func TestAnErrorDoesNotLandInALineThatWasFinishedBeforeIt(t *testing.T) {
 	c, path, streams, ends := relayRank(t, Route{Alone: true})
 	awaitRead := func(kind Kind, size int) {
 		for total := int64(-1); total < int64(size); total, _ = streams[kind].Latest(0) {
-			runtime.Gosched()
+			time.Sleep(100 * time.Microsecond)
 		}
 	}
 	for round := range rounds {
