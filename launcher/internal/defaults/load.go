@@ -20,8 +20,6 @@ import (
 const (
 	searchLimit = 3 * time.Second
 	namedLimit  = 8 * time.Second
-	// listenAfter spares a usual start the half millisecond that it takes to catch signals and to let them go again.
-	listenAfter = 5 * time.Millisecond
 )
 
 // Defaults is what the files hold.
@@ -95,14 +93,8 @@ func (e statusError) ExitCode() int { return e.status }
 
 // unlessStopped waits for work that may stall, and takes a stop meanwhile as muster does at any later time.
 func unlessStopped[T any](work func() T) (result T, err error) {
-	done := make(chan T, 1)
+	signals, done := proc.Listen(config.StopSignals(&config.Config{})), make(chan T, 1)
 	go func() { done <- work() }()
-	select {
-	case result = <-done:
-		return result, nil
-	case <-time.After(listenAfter):
-	}
-	signals := proc.Listen(config.StopSignals(&config.Config{}))
 	var received os.Signal
 	select {
 	case result = <-done:
