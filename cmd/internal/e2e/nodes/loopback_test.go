@@ -19,10 +19,7 @@ type loopback struct {
 
 func newLoopback(t testing.TB, files ...string) loopback {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	e2e.Check(t, err)
-	defer listener.Close()
-	return loopback{e2e.NewJob(t, files...), listener.Addr().String()}
+	return loopback{e2e.NewJob(t, files...), fmt.Sprint("127.0.0.1:", e2e.FreePort(t))}
 }
 
 func (l loopback) static(node int, arguments []string) *e2e.Launch {
